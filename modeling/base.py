@@ -1,0 +1,192 @@
+"""What every relsieve model does alike: load, save, encode and predict."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, Self, TypedDict, cast
+
+import torch
+from torch import Tensor
+from transformers import (
+    AutoModel,
+    AutoTokenizer,
+    BatchEncoding,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from .configuration import RelationConfig
+from .conformal import check_rate
+from .encoder import PairEncoder
+from .marking import Marker
+from .packing import batches_by_length, pad
+from .rows import NOVEL, InputError, Row, parse_rows
+from .saving import all_or_nothing, finish_save
+
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 16384
+_CHUNK = 4096  # rows that `predict` sorts by length and holds as embeddings at one time
+_JUDGED = 512  # rows compared with the stored embeddings at one time
+_HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
+
+
+class Prediction(TypedDict):
+    label: str
+    closest: str
+    score: float
+    novelty: float
+
+
+class Verdicts(NamedTuple):
+    """The parts of many predictions, as tensors of one shape."""
+
+    closest: Tensor
+    score: Tensor
+    novelty: Tensor
+    novel: Tensor
+
+
+class Judge(Protocol):
+    """Decides about pair embeddings, each on its own."""
+
+    relations: list[str]
+
+    def __call__(self, embeddings: Tensor) -> Verdicts: ...
+
+
+class RelationModel(PreTrainedModel):
+    """A `PairEncoder` with its tokenizer. A subclass adds a loss (`forward`) and a `judge`."""
+
+    config_class: type[RelationConfig] = RelationConfig
+    base_model_prefix = "relsieve"
+    _supports_sdpa = True
+    tokenizer: PreTrainedTokenizerBase
+
+    def __init__(self, config: RelationConfig):
+        super().__init__(config)
+        self.encoder = PairEncoder(config)
+
+    @classmethod
+    def from_encoder(cls, name: str, *, recipe: str = "default", **settings: Any) -> Self:
+        """An untrained model on a pretrained encoder. `settings` override the recipe's config."""
+        pretrained = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
+        described = pretrained.config.to_dict()
+        del described["_name_or_path"]
+        config = cls.config_class(
+            recipe=recipe,
+            encoder_config=described,
+            base_model=None if Path(name).exists() else name,
+            **{"default": {}, "paper": cls.config_class.PAPER}[recipe] | settings,
+        )
+        model = cls(config)
+        model.encoder.adopt(pretrained)
+        model.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        return model
+
+    @classmethod
+    def from_pretrained(  # type: ignore[override]
+        cls, pretrained_model_name_or_path: str | os.PathLike[str], *args: Any, **kwargs: Any
+    ) -> Self:
+        """Load a trained model with its tokenizer, from a folder or from the Hub."""
+        source = os.fspath(pretrained_model_name_or_path)
+        if finish_save(Path(source)):
+            kwargs.pop("config", None)  # an Auto class read it from the previous save
+        wants_report = kwargs.pop("output_loading_info", False)
+        kwargs |= {"output_loading_info": True, "use_safetensors": True}
+        loaded: Any = super().from_pretrained(source, *args, **kwargs)
+        model, report = loaded
+        if missing := [*sorted(report["missing_keys"]), *report["mismatched_keys"]]:
+            raise InputError(
+                f"{source} lacks {len(missing)} of the model's tensors, such as {missing[0]}; "
+                "copy or train it again"
+            )
+        options = {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
+        model.tokenizer = AutoTokenizer.from_pretrained(
+            source, config=model.encoder.backbone.config, **options
+        )
+        # Without its files a tokenizer still loads, and reads every word as unknown.
+        if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
+            raise InputError(f"{source} lacks tokenizer.json; copy or train it again")
+        return cast(Self, loaded if wants_report else model)
+
+    def save_pretrained(  # type: ignore[override]
+        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
+    ) -> None:
+        """Save the model and its tokenizer. A failure leaves an earlier save as it was."""
+        if is_main_process:
+            with all_or_nothing(Path(save_directory)) as scratch:
+                super().save_pretrained(scratch, **kwargs)
+                self.tokenizer.save_pretrained(scratch)
+
+    @cached_property
+    def mark(self) -> Marker:
+        """Call it with pairs for their marked token ids."""
+        return Marker(self.tokenizer, self.encoder.first_marker, self.config.max_length)
+
+    def tokenize(self, rows: Iterable[Row]) -> BatchEncoding:
+        """The `input_ids` and `attention_mask` that `forward` takes."""
+        return BatchEncoding(pad(self.mark(parse_rows(rows))))
+
+    def encode(self, rows: Iterable[Row]) -> Tensor:
+        """The pair embeddings, (rows, size), on the model's device."""
+        return self.embed(self.mark(parse_rows(rows)))
+
+    @torch.no_grad()
+    def embed(self, marked: Sequence[Sequence[int]]) -> Tensor:
+        """The pair embeddings of rows that are marked already, without dropout."""
+        embeddings = torch.empty(len(marked), self.encoder.size, device=self.device)
+        tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        if training := self.training:
+            self.train(False)
+        try:
+            for batch in batches_by_length([len(row) for row in marked], tokens):
+                embeddings[batch] = self.encoder(**pad([marked[index] for index in batch]))
+        finally:
+            if training:
+                self.train()
+        return embeddings
+
+    def judge(self, support: Iterable[Row] | None, false_alarm_rate: float | None) -> Judge:
+        """Prepare to decide about embeddings, with these examples and at this rate."""
+        raise NotImplementedError
+
+    def predict(
+        self,
+        rows: Iterable[Row],
+        *,
+        support: Iterable[Row] | None = None,
+        false_alarm_rate: float | None = None,
+    ) -> list[Prediction]:
+        """Name each row's relation, or call it `<novel>`.
+
+        Args:
+            rows: Dicts with text, head and tail, or a `Dataset` of them.
+            support: Examples of relations: rows with `relation`.
+            false_alarm_rate: The share of rows of known relations that may be called `<novel>`.
+        """
+        pairs = parse_rows(rows)
+        judge = self.judge(support, false_alarm_rate)
+        predictions = []
+        for first in range(0, len(pairs), _CHUNK):
+            predictions += answer(judge, self.embed(self.mark(pairs[first : first + _CHUNK])))
+        return predictions
+
+    def resolve_rate(self, false_alarm_rate: float | None) -> float | None:
+        """The rate asked for, or else the model's own. None stands for the paper's rule."""
+        rate = self.config.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
+        return None if rate is None else check_rate(rate)
+
+
+@torch.no_grad()
+def answer(judge: Judge, embeddings: Tensor) -> list[Prediction]:
+    """The predictions for (rows, size) embeddings."""
+    predictions: list[Prediction] = []
+    for first in range(0, len(embeddings), _JUDGED):
+        verdicts = judge(embeddings[first : first + _JUDGED])
+        for index, score, novelty, novel in zip(*(v.tolist() for v in verdicts), strict=True):
+            closest = judge.relations[index]
+            label = NOVEL if novel else closest
+            predictions.append(
+                Prediction(label=label, closest=closest, score=score, novelty=novelty)
+            )
+    return predictions

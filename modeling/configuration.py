@@ -1,0 +1,120 @@
+"""The models' settings. The defaults are the default recipe; `PAPER` holds the published one."""
+
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+from transformers import PreTrainedConfig
+
+from .rows import NOVEL, InputError
+
+FORMAT_VERSION = 1
+_RECORDED = {
+    "format_version", "recipe", "encoder_config", "base_model", "training", "results",
+    "num_references", "num_calibration",
+}  # fmt: skip
+
+
+class RelationConfig(PreTrainedConfig):
+    """What all relsieve models share.
+
+    Attributes:
+        encoder_config: The encoder's own config, as a dict.
+        base_model: The name of the encoder that training started from.
+        pooling: "spans" joins the means of the two marked entities, "cls" takes the first token,
+            and "pooler" passes that through BERT's tanh layer.
+        max_length: The most tokens a row keeps, markers included.
+        dropout: Replaces the encoder's own dropout rates; None keeps them.
+        train_word_embeddings: Whether training may change the vocabulary's embeddings.
+        false_alarm_rate: The share of known rows to reject when a call names none; None decides
+            by the paper's own rule.
+        training: The settings and sizes of the run that made the model, for its card.
+        results: Measured metrics, for its card.
+    """
+
+    PAPER: ClassVar[dict[str, Any]] = {
+        "max_length": 128,
+        "dropout": None,
+        "train_word_embeddings": True,
+        "false_alarm_rate": None,
+    }
+
+    format_version: int = FORMAT_VERSION
+    recipe: str = "default"
+    encoder_config: dict[str, Any] | None = None
+    base_model: str | None = None
+    pooling: str = "spans"
+    max_length: int = 256
+    dropout: float | None = 0.0
+    train_word_embeddings: bool = False
+    false_alarm_rate: float | None = 0.12
+    training: dict[str, Any] | None = None
+    results: list[dict[str, Any]] | None = None
+
+    @classmethod
+    def adjustable(cls) -> dict[str, Any]:
+        """The settings that a user may choose, with their types."""
+        fixed = {f.name for f in fields(PreTrainedConfig)} | _RECORDED
+        return {f.name: f.type for f in fields(cls) if f.name not in fixed}
+
+    @classmethod
+    def from_dict(cls, config_dict: dict[str, Any], **kwargs: Any) -> Self:
+        """Refuse what would otherwise load as a model with random weights."""
+        kind = str(config_dict.get("model_type"))
+        if not kind.startswith("relsieve"):
+            raise InputError(
+                f"this is a plain {kind} model, not a trained relsieve model; "
+                "give it to `relsieve train` as --model_name_or_path"
+            )
+        if config_dict.get("format_version", 0) > FORMAT_VERSION:
+            raise InputError(
+                f"this model is saved in format {config_dict['format_version']}, and this "
+                f"relsieve reads up to {FORMAT_VERSION}; upgrade relsieve"
+            )
+        if kind != cls.model_type:
+            raise InputError(
+                f"this is a {kind} model, not a {cls.model_type} one; load it with "
+                f"{(config_dict.get('architectures') or ['AutoModel'])[0]}"
+            )
+        return super().from_dict(config_dict, **kwargs)
+
+
+class NovelRelationConfig(RelationConfig):
+    """Settings of `BertForNovelRelation`.
+
+    Attributes:
+        head: "linear" is the paper's one (k+1)-way layer. "cosine" names the relation by cosine
+            similarity, and trains a separate M3S network that cannot change the encoder.
+        temperature: T of equation 5.
+        convex_combination, regional_replacement, irregular_replacement: The three strategies.
+        num_convex, num_regional, num_irregular: Pseudo-novel rows that each adds to a batch;
+            None is the batch size.
+        neighbours: How many reference embeddings the neighbour score averages; 0 turns it off.
+        references_per_relation: The most reference embeddings kept for a relation.
+        num_references, num_calibration: The sizes of the stored tensors.
+    """
+
+    model_type = "relsieve-novel-relation"
+    PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
+        "pooling": "cls",
+        "head": "linear",
+        "temperature": 0.1,
+        "neighbours": 0,
+    }
+
+    head: str = "cosine"
+    temperature: float = 0.0625
+    convex_combination: bool = True
+    regional_replacement: bool = True
+    irregular_replacement: bool = True
+    num_convex: int | None = None
+    num_regional: int | None = None
+    num_irregular: int | None = None
+    neighbours: int = 10
+    references_per_relation: int = 100
+    num_references: int = 0
+    num_calibration: int = 0
+
+    @property
+    def relations(self) -> list[str]:
+        """The known relations, in the order of the logits."""
+        return [name for _, name in sorted((self.id2label or {}).items()) if name != NOVEL]

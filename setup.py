@@ -1,0 +1,41 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+TOP_LEVEL = {f"relsieve.{name}": name for name in ("modeling", "datasets_scripts", "model_cards")}
+
+setup(
+    name="relsieve",
+    version="0.1.0",
+    description="Name the relation between two entities, and say when it is a new one",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=[*find_packages("src"), *TOP_LEVEL],
+    package_dir={"relsieve": "src/relsieve", **TOP_LEVEL},
+    package_data={
+        "relsieve": ["py.typed", "demo/*.jsonl"],
+        "relsieve.model_cards": ["*.jinja"],
+    },
+    install_requires=[
+        "accelerate>=1.12",
+        "datasets>=5.0",
+        "evaluate>=0.4.6",
+        "huggingface_hub>=1.5",
+        "jinja2>=3.1",
+        "numpy>=2.0",
+        "psutil>=5.9",
+        "pyarrow>=21",
+        "pyyaml>=6.0",
+        "safetensors>=0.6",
+        "tokenizers>=0.22",
+        "torch>=2.11",
+        "tqdm>=4.66",
+        "transformers>=5.17",
+    ],
+    extras_require={
+        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-learn", "tensorboard"],
+    },
+    entry_points={"console_scripts": ["relsieve = relsieve.cli:main"]},
+)

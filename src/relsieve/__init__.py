@@ -1,0 +1,26 @@
+"""Name the relation between two entities in a sentence, and say when it is a new one."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .modeling.rows import NOVEL, InputError
+
+if TYPE_CHECKING:
+    from .datasets_scripts.reading import read_rows
+    from .modeling.configuration import NovelRelationConfig
+    from .modeling.novel_relation import BertForNovelRelation
+
+__all__ = ["NOVEL", "BertForNovelRelation", "InputError", "NovelRelationConfig", "read_rows"]
+
+# Loaded on first use, because importing torch and transformers takes seconds.
+_HOMES = {
+    "BertForNovelRelation": ".modeling.novel_relation",
+    "NovelRelationConfig": ".modeling.configuration",
+    "read_rows": ".datasets_scripts.reading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
