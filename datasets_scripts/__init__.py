@@ -1,0 +1,1 @@
+"""Readers for users' files, and one script for each benchmark. Nothing here needs torch."""

@@ -1,0 +1,26 @@
+"""Load a built benchmark, from a folder or from the Hub."""
+
+from datasets import Dataset, DatasetDict, load_dataset
+
+from relsieve.modeling.rows import InputError, Pair, parse_rows
+
+
+def load_config(name: str, config: str | None) -> DatasetDict:
+    try:
+        return load_dataset(name, config)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"cannot load the dataset {name}: {error}\n"
+            "--dataset_name is a folder from `relsieve build` or a Hub dataset, and "
+            "--dataset_config_name one of its configs"
+        ) from None
+
+
+def split_of(dataset: DatasetDict, split: str) -> Dataset:
+    if split not in dataset:
+        raise InputError(f"the dataset has no {split} split, only {', '.join(dataset)}")
+    return dataset[split]
+
+
+def labelled_pairs(dataset: DatasetDict, split: str) -> list[Pair]:
+    return parse_rows(split_of(dataset, split).to_list(), labelled=True, source=f"{split} split")
