@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+# The versions that the tests last passed with. setup.py has the lower bounds.
+PINS := torch==2.13.0 transformers==5.27.1 datasets==5.2.0 accelerate==1.16.0 evaluate==0.4.6 \
+	huggingface_hub==2.9.0 tokenizers==0.23.3 safetensors==0.8.0
+DEV_PINS := ruff==0.17.8 mypy==2.5.0 pytest==9.2.0 scikit-learn==1.9.1
+PIP := $(BIN)/pip install --quiet --no-compile
+
+.PHONY: install demo test benchmark
+
+install: $(VENV)/.installed
+
+$(VENV)/.installed: setup.py Makefile
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) $(PINS) -e .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.installed
+	$(PIP) $(PINS) $(DEV_PINS) -e ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/relsieve demo
+
+# mypy finds the top-level folders only through a strict install, which lists files one by one.
+test: $(VENV)/.dev
+	$(PIP) --no-deps --no-build-isolation -e . --config-settings editable_mode=strict
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p relsieve
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+benchmark: install
+	$(BIN)/python benchmarks/speed.py $(BENCHMARK_ARGS)

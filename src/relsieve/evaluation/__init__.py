@@ -1,0 +1,1 @@
+"""Evaluation: the metrics, and the command that reports them."""

@@ -1,0 +1,22 @@
+"""Evaluate a model on labelled rows."""
+
+from collections.abc import Sequence
+
+from relsieve.modeling.base import RelationModel, answer
+from relsieve.modeling.rows import NOVEL, Pair
+from relsieve.runtime import embed_together
+
+from .metrics import Metrics, compute_metrics
+
+
+def evaluate_rows(model: RelationModel, pairs: Sequence[Pair], rate: float | None) -> Metrics:
+    """A row counts as novel when its relation is none that the model knows."""
+    judge = model.judge(None, rate)
+    predictions = answer(judge, embed_together(model, model.mark(pairs)))
+    novel = {str(pair.relation) for pair in pairs}.difference(judge.relations)
+    metrics = compute_metrics(
+        [NOVEL if pair.relation in novel else str(pair.relation) for pair in pairs],
+        [prediction["label"] for prediction in predictions],
+        [prediction["novelty"] for prediction in predictions],
+    )
+    return {"rows": len(pairs), **metrics, "novel_relations": sorted(novel)}

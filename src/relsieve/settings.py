@@ -1,0 +1,97 @@
+"""The flags of `train` and `evaluate`. Kept free of heavy imports, so that `--help` is quick."""
+
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from .modeling.rows import InputError
+
+METHODS = {"novel": ("m3s",)}
+RECIPES = ("default", "paper")
+
+
+def flag(text: str, default: Any = None, *, least: float | None = None, **options: Any) -> Any:
+    """A field that is also a flag. `options` go to argparse."""
+    return field(default=default, metadata={"least": least, "options": {"help": text, **options}})
+
+
+@dataclass(kw_only=True)
+class Settings:
+    dataset_name: str | None = flag("a folder from `relsieve build`, or a Hub dataset")
+    dataset_config_name: str | None = flag("its config, such as novel20-seed1")
+    false_alarm_rate: float | None = flag("the share of known rows that may be called <novel>")
+    num_threads: int | None = flag(
+        "CPU threads a process (default: its share of the cores)", least=1
+    )
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value, least = getattr(self, setting.name), setting.metadata["least"]
+            if value is not None and least is not None and not least <= value < float("inf"):
+                raise InputError(f"--{setting.name} must be at least {least}, not {value}")
+        if self.dataset_config_name and not self.dataset_name:
+            raise InputError("--dataset_config_name goes with --dataset_name")
+
+
+@dataclass(kw_only=True)
+class TrainingSettings(Settings):
+    """What to train, on what and how. A value left as None comes from the recipe."""
+
+    task: str = flag("which model to train", choices=tuple(METHODS), required=True)
+    output_dir: Path = flag("where the model goes", required=True)
+    train_file: Path | None = flag("labelled rows, in place of --dataset_name")
+    validation_file: Path | None = flag("labelled rows (default: held out of --train_file)")
+    model_name_or_path: str = flag("the encoder to start from", "google-bert/bert-base-uncased")
+    recipe: str = flag("our best settings, or the published ones", "default", choices=RECIPES)
+    method: str | None = flag("the method (default: the task's own)")
+    config_overrides: str | None = flag("model settings, as in num_convex=64,max_length=128")
+    seed: int = flag("seeds the split, the batches and the weights", 42, least=0)
+
+    learning_rate: float | None = flag("the encoder's peak learning rate", least=0)
+    per_device_train_batch_size: int | None = flag("rows a batch", least=1)
+    gradient_accumulation_steps: int = flag("batches a step", 1, least=1)
+    num_train_epochs: float | None = flag("passes over the training rows", least=0)
+    max_steps: int | None = flag("optimiser steps, in place of --num_train_epochs", least=1)
+    warmup_steps: int | None = flag("steps until the learning rate peaks", least=0)
+    weight_decay: float = flag("AdamW's weight decay", 0.01, least=0)
+    max_grad_norm: float | None = flag("the norm at which gradients are clipped", least=1e-6)
+    eval_steps: int | None = flag("steps between validations (default: an epoch)", least=1)
+    early_stopping_patience: int | None = flag("stop after this many with no gain", least=1)
+    mixed_precision: str = flag(
+        "auto is bf16 or fp16 on a GPU, and fp32 on a CPU",
+        "auto",
+        choices=("auto", "no", "bf16", "fp16"),
+    )
+
+    save_steps: int | None = flag("steps between checkpoints (default: every 2 minutes)", least=1)
+    logging_steps: int = flag("steps between reports of the loss", 20, least=1)
+    report_to: str | None = flag("trackers, such as tensorboard or wandb, joined by commas")
+    overwrite_output_dir: bool = flag("start anew in a used folder", False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.output_dir = Path(self.output_dir)
+        if (self.dataset_name is None) == (self.train_file is None):
+            raise InputError("give either --dataset_name or --train_file")
+        if self.validation_file and not self.train_file:
+            raise InputError("--validation_file goes with --train_file")
+        if self.task not in METHODS:
+            raise InputError(f"--task is {' or '.join(METHODS)}, not {self.task}")
+        self.method = self.method or METHODS[self.task][0]
+        if self.method not in METHODS[self.task]:
+            raise InputError(f"--method for {self.task} is {' or '.join(METHODS[self.task])}")
+
+
+@dataclass(kw_only=True)
+class EvaluationSettings(Settings):
+    """What to evaluate, and on what."""
+
+    model_name_or_path: str = flag("a trained model", required=True)
+    test_file: Path | None = flag("labelled rows, in place of --dataset_name")
+    split: str = flag("the dataset's split; join several with +", "test")
+    output_dir: Path | None = flag("where metrics.json goes (default: the model's folder)")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.dataset_name is None) == (self.test_file is None):
+            raise InputError("give either --dataset_name or --test_file")

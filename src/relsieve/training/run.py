@@ -1,0 +1,111 @@
+"""A whole run: check the folder, read the data, train, calibrate and save."""
+
+import logging
+import os
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from accelerate import Accelerator
+from accelerate.state import AcceleratorState
+from accelerate.tracking import get_available_trackers
+from accelerate.utils import set_seed
+
+from relsieve.datasets_scripts.seeding import digest
+from relsieve.modeling.base import RelationModel
+from relsieve.modeling.rows import InputError
+from relsieve.runtime import quiet_transformers, start_processes
+from relsieve.settings import TrainingSettings
+
+from .checkpoint import Checkpoint
+from .loop import Loop
+from .novel import NovelTask
+from .task import Task
+
+logger = logging.getLogger(__name__)
+TASKS: dict[str, type[Task]] = {"novel": NovelTask}
+
+
+def train(settings: TrainingSettings) -> RelationModel:
+    """Train a model, or resume an unfinished run, and save it to `settings.output_dir`."""
+    checkpoint, overwrite = Checkpoint(settings.output_dir), settings.overwrite_output_dir
+    checkpoint.check(None, overwrite=overwrite)
+    accelerator = _accelerator(settings)
+    set_seed(settings.seed)
+    task = TASKS[settings.task](settings)
+    loop = Loop(task, accelerator)
+    described = _describe(task, loop)
+    identity = described | {
+        "data": digest(task.data),
+        "model_name_or_path": settings.model_name_or_path,
+        "model settings": digest(task.model.config.to_json_string()),
+    }
+    checkpoint.check(identity, overwrite=overwrite)
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process:
+        checkpoint.begin(identity, overwrite=overwrite)
+    accelerator.wait_for_everyone()
+
+    sizes = ", ".join(f"{count:,} {name}" for name, count in task.summary.items())
+    logger.info("%s; %d process(es) on %s.", sizes, accelerator.num_processes, accelerator.device)
+    accelerator.init_trackers("relsieve", described)
+    progress = loop.run(checkpoint)
+    del loop  # the optimiser's state is twice the size of the model
+    logger.info("Calibrating.")
+    task.calibrate()
+
+    outcome = {"processes": accelerator.num_processes, "steps taken": progress.step}
+    if progress.best_score is not None:
+        outcome |= {"best step": progress.best_step, "validation accuracy": progress.best_score}
+    task.model.config.training = task.summary | described | outcome
+    if accelerator.is_main_process:
+        with quiet_transformers():
+            task.model.save_pretrained(settings.output_dir)
+        checkpoint.remove()
+    accelerator.wait_for_everyone()
+    accelerator.end_training()
+    logger.info("Saved the model to %s.", settings.output_dir)
+    return task.model
+
+
+def _accelerator(settings: TrainingSettings) -> Accelerator:
+    trackers = settings.report_to.split(",") if settings.report_to else []
+    available = [str(tracker) for tracker in get_available_trackers()]
+    if missing := sorted(set(trackers) - {"none", *available}):
+        raise InputError(f"--report_to {missing[0]}: no such tracker is installed")
+    precision = settings.mixed_precision
+    if start_processes(settings.num_threads).device.type != "cuda":
+        if precision == "fp16":
+            raise InputError("--mixed_precision fp16 needs a GPU")
+        precision = "no" if precision == "auto" else precision  # most CPUs are slower in bf16
+    elif precision == "auto":
+        precision = os.environ.get("ACCELERATE_MIXED_PRECISION", "no")
+        if precision == "no":
+            precision = (
+                "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+            )
+    AcceleratorState._reset_state()  # or an earlier run in this process would fix the precision
+    accelerator = Accelerator(
+        mixed_precision=precision,
+        log_with=[name for name in trackers if name != "none"] or None,
+        project_dir=settings.output_dir / "logs",
+    )
+    accelerator.gradient_accumulation_steps = 1  # the loop accumulates for itself
+    return accelerator
+
+
+def _describe(task: Task, loop: Loop) -> dict[str, Any]:
+    """The settings that decide the weights, without anything of the user's data or paths."""
+    settings = task.settings
+    described = asdict(task.recipe) | {
+        "max_steps": loop.total,
+        "eval_steps": loop.validation_interval,
+        "batches a step": loop.batches,
+        "weight_decay": settings.weight_decay,
+        "mixed_precision": loop.accelerator.mixed_precision,
+        "method": settings.method,
+        "seed": settings.seed,
+    }
+    for superseded in ("num_train_epochs", "min_steps", "scale_with_width"):
+        del described[superseded]
+    return {key: value for key, value in described.items() if value is not None}

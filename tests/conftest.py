@@ -1,0 +1,64 @@
+import datasets
+import pytest
+import torch
+from hypothesis import settings
+
+from relsieve import BertForNovelRelation
+from tests.helpers import KNOWN, VERBS, make_rows, run, save_tiny_encoder, write_fewrel, write_jsonl
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)  # tiny models gain nothing from more
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_datasets_cache(tmp_path_factory):
+    datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("datasets-cache")
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
+    datasets.config.USE_PARQUET_EXPORT = False
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    return save_tiny_encoder(tmp_path_factory.mktemp("encoder"))
+
+
+@pytest.fixture(scope="session")
+def train_file(tmp_path_factory):
+    return write_jsonl(tmp_path_factory.mktemp("rows") / "train.jsonl", make_rows(KNOWN, 600))
+
+
+@pytest.fixture(scope="session")
+def novel_flags(encoder, train_file):
+    return {
+        "task": "novel",
+        "model_name_or_path": encoder,
+        "train_file": train_file,
+        "learning_rate": 3e-3,
+        "max_steps": 120,
+    }
+
+
+@pytest.fixture(scope="session")
+def novel_dir(tmp_path_factory, novel_flags):
+    folder = tmp_path_factory.mktemp("novel")
+    assert run("train", output_dir=folder, **novel_flags) == 0
+    return folder
+
+
+@pytest.fixture
+def novel_model(novel_dir):
+    return BertForNovelRelation.from_pretrained(novel_dir)
+
+
+@pytest.fixture(scope="session")
+def fewrel_source(tmp_path_factory):
+    parts = {"train_wiki": VERBS[:10], "val_wiki": VERBS[10:]}
+    return write_fewrel(tmp_path_factory.mktemp("fewrel"), parts)
+
+
+@pytest.fixture(scope="session")
+def nre_dir(tmp_path_factory, fewrel_source):
+    folder = tmp_path_factory.mktemp("built") / "fewrel-nre"
+    assert run("build", "fewrel-nre", source=fewrel_source, output_dir=folder) == 0
+    return folder
