@@ -8,7 +8,10 @@ PINS := torch==2.13.0 transformers==5.27.1 datasets==5.2.0 accelerate==1.16.0 ev
 DEV_PINS := ruff==0.17.8 mypy==2.5.0 pytest==9.2.0 scikit-learn==1.9.1
 PIP := $(BIN)/pip install --quiet --no-compile
 
-.PHONY: install demo test benchmark
+FEWREL ?=
+ENCODER ?= sentence-transformers/all-MiniLM-L6-v2
+
+.PHONY: install demo base-model test benchmark
 
 install: $(VENV)/.installed
 
@@ -23,6 +26,12 @@ $(VENV)/.dev: $(VENV)/.installed
 
 demo: install
 	$(BIN)/relsieve demo
+
+# FEWREL names a folder of FewRel's files; without it they are downloaded.
+base-model: install
+	$(BIN)/relsieve build fewrel-nota $(if $(FEWREL),--source "$(FEWREL)") --output_dir data/fewrel-nota
+	$(BIN)/accelerate launch train.py --task fewshot --dataset_name data/fewrel-nota \
+		--model_name_or_path "$(ENCODER)" --output_dir runs/base-model
 
 # mypy finds the top-level folders only through a strict install, which lists files one by one.
 test: $(VENV)/.dev

@@ -4,6 +4,8 @@ from datasets import Dataset, DatasetDict, load_dataset
 
 from relsieve.modeling.rows import InputError, Pair, parse_rows
 
+from .episodes import SENTENCES, Episodes
+
 
 def load_config(name: str, config: str | None) -> DatasetDict:
     try:
@@ -24,3 +26,14 @@ def split_of(dataset: DatasetDict, split: str) -> Dataset:
 
 def labelled_pairs(dataset: DatasetDict, split: str) -> list[Pair]:
     return parse_rows(split_of(dataset, split).to_list(), labelled=True, source=f"{split} split")
+
+
+def sentences_of(name: str, dataset: DatasetDict) -> DatasetDict | None:
+    """The rows that a config of episodes refers to, or None for a config of rows."""
+    episodic = all(set(Episodes._fields) <= set(split.features) for split in dataset.values())
+    return load_config(name, SENTENCES) if episodic else None
+
+
+def episodes_of(dataset: DatasetDict, split: str) -> Episodes:
+    table = split_of(dataset, split).with_format("numpy")[:]
+    return Episodes(*(table[column].astype("int64") for column in Episodes._fields))

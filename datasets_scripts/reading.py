@@ -7,7 +7,7 @@ from typing import Any
 
 from datasets import Dataset
 
-from relsieve.modeling.rows import InputError, parse_row, raise_problems
+from relsieve.modeling.rows import InputError, Pair, parse_row, parse_rows, raise_problems
 
 
 def read_rows(path: str | os.PathLike[str], *, labelled: bool = False) -> Dataset:
@@ -38,3 +38,8 @@ def read_rows(path: str | os.PathLike[str], *, labelled: bool = False) -> Datase
     columns = dict.fromkeys(key for row in rows for key in row)
     table = {key: [row.get(key) for row in rows] for key in columns}
     return Dataset.from_dict(table, on_mixed_types="use_json")
+
+
+def read_pairs(path: Any, columns: str | None = None) -> list[Pair]:
+    """A file's labelled rows, as a model reads them."""
+    return parse_rows(read_rows(path, labelled=True).to_list(), labelled=True)

@@ -13,6 +13,8 @@ from relsieve.model_cards.rendering import is_ours, render
 from relsieve.modeling.rows import InputError
 from relsieve.modeling.saving import all_or_nothing
 
+from .episodes import SENTENCES
+
 _DATA_FILE = re.compile(r".+-[0-9a-f]{16}\.parquet")
 
 
@@ -28,7 +30,8 @@ def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Confi
     used = folder.is_file() or any(folder.glob("[!.]*"))
     if used and not is_ours(folder / "README.md", "dataset"):
         raise InputError(f"{folder} holds other files; choose an empty --output_dir")
-    listed, summaries = [], []
+    listed: list[dict[str, object]] = []
+    summaries = []
     with all_or_nothing(folder) as scratch:
         for config in configs:
             files = [
@@ -38,6 +41,8 @@ def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Confi
             listed.append({"config_name": config.name, "data_files": files})
             counts = {split: len(table) for split, table in config.splits.items()}
             summaries.append({"name": config.name, "counts": counts, "held_out": config.held_out})
+        if listed[0]["config_name"] == SENTENCES:
+            listed[0]["default"] = True
         metadata = {
             "pretty_name": name,
             "license": licence,

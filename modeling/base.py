@@ -1,7 +1,7 @@
 """What every relsieve model does alike: load, save, encode and predict."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self, TypedDict, cast
@@ -21,8 +21,9 @@ from .conformal import check_rate
 from .encoder import PairEncoder
 from .marking import Marker
 from .packing import batches_by_length, pad
-from .rows import NOVEL, InputError, Row, parse_rows
+from .rows import NOVEL, InputError, Rows, parse_rows
 from .saving import all_or_nothing, finish_save
+from .support import Support, mark_examples
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 16384
 _CHUNK = 4096  # rows that `predict` sorts by length and holds as embeddings at one time
@@ -123,11 +124,11 @@ class RelationModel(PreTrainedModel):
         """Call it with pairs for their marked token ids."""
         return Marker(self.tokenizer, self.encoder.first_marker, self.config.max_length)
 
-    def tokenize(self, rows: Iterable[Row]) -> BatchEncoding:
+    def tokenize(self, rows: Rows) -> BatchEncoding:
         """The `input_ids` and `attention_mask` that `forward` takes."""
         return BatchEncoding(pad(self.mark(parse_rows(rows))))
 
-    def encode(self, rows: Iterable[Row]) -> Tensor:
+    def encode(self, rows: Rows) -> Tensor:
         """The pair embeddings, (rows, size), on the model's device."""
         return self.embed(self.mark(parse_rows(rows)))
 
@@ -146,15 +147,20 @@ class RelationModel(PreTrainedModel):
                 self.train()
         return embeddings
 
-    def judge(self, support: Iterable[Row] | None, false_alarm_rate: float | None) -> Judge:
+    def encode_support(self, examples: Rows) -> Support:
+        """Examples in a fixed order and without repeats, so that neither can change an answer."""
+        relations, labels, marked = mark_examples(examples, self.mark)
+        return Support(relations, labels.to(self.device), self.embed(marked))
+
+    def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         """Prepare to decide about embeddings, with these examples and at this rate."""
         raise NotImplementedError
 
     def predict(
         self,
-        rows: Iterable[Row],
+        rows: Rows,
         *,
-        support: Iterable[Row] | None = None,
+        support: Rows | None = None,
         false_alarm_rate: float | None = None,
     ) -> list[Prediction]:
         """Name each row's relation, or call it `<novel>`.

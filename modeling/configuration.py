@@ -11,6 +11,7 @@ FORMAT_VERSION = 1
 _RECORDED = {
     "format_version", "recipe", "encoder_config", "base_model", "training", "results",
     "num_references", "num_calibration",
+    "calibrated_ways", "calibrated_shots", "support_relations", "num_support",
 }  # fmt: skip
 
 
@@ -118,3 +119,59 @@ class NovelRelationConfig(RelationConfig):
     def relations(self) -> list[str]:
         """The known relations, in the order of the logits."""
         return [name for _, name in sorted((self.id2label or {}).items()) if name != NOVEL]
+
+
+class DProtoConfig(RelationConfig):
+    """Settings of `BertForDProto`.
+
+    Attributes:
+        nca_scale: Embeddings are made unit length and their squared distances multiplied by this;
+            None leaves them as they are.
+        nota_loss_weight: Alpha of equation 1.
+        train_ways, train_shots, train_queries, train_nota_rate: The shape of a training episode.
+        whitening: Evens out the directions in which training rows vary most, which are those
+            that tell the training relations apart. The value is the ridge, in mean variances;
+            None turns it off.
+        base_score: "ratio" is equation 8, "nearest" its numerator alone, and "none" leaves it out.
+        use_plof: Whether the NOTA score includes equation 7.
+        use_prototypes, use_degenerative_prototypes: Whether they join the set of equation 7.
+        second_degenerative_share: The share of the K - 2 degenerative prototypes that join it.
+        threshold: The paper's tau, for calls without a false alarm rate.
+        leave_one_out: The number of examples at which they count as much as the calibration in
+            setting the threshold; None ignores them. It has no effect with PLOF.
+        calibrated_ways, calibrated_shots: The episode shapes that the thresholds were set on.
+        support_relations, num_support: The saved examples' relations, and their number.
+    """
+
+    model_type = "relsieve-dproto"
+    PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
+        "pooling": "pooler",
+        "nca_scale": None,
+        "nota_loss_weight": 1e-5,
+        "train_ways": 5,
+        "train_shots": 5,
+        "train_queries": 3,
+        "whitening": None,
+        "base_score": "ratio",
+        "use_plof": True,
+        "leave_one_out": None,
+    }
+
+    nca_scale: float | None = 8.0
+    nota_loss_weight: float = 0.0
+    train_ways: int = 14
+    train_shots: int = 4
+    train_queries: int = 0
+    train_nota_rate: float = 0.3
+    whitening: float | None = 25.0
+    base_score: str = "nearest"
+    use_plof: bool = False
+    use_prototypes: bool = True
+    use_degenerative_prototypes: bool = True
+    second_degenerative_share: float = 0.0
+    threshold: float = 0.9
+    leave_one_out: int | None = 10
+    calibrated_ways: list[int] | None = None
+    calibrated_shots: list[int] | None = None
+    support_relations: list[str] | None = None
+    num_support: int = 0

@@ -1,6 +1,5 @@
 """`BertForNovelRelation`: k trained relations, or `<novel>`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -19,7 +18,7 @@ from .m3s import (
     m3s_loss,
     regional_replacement,
 )
-from .rows import InputError, Row
+from .rows import InputError, Rows
 
 
 class BertForNovelRelation(RelationModel):
@@ -28,6 +27,7 @@ class BertForNovelRelation(RelationModel):
     config_class = NovelRelationConfig
     config: NovelRelationConfig
     references: Tensor  # (num_references, size) unit embeddings of training rows
+    reference_labels: Tensor  # (num_references,)
     signal_stats: Tensor  # (2, signals) the mean and spread of each signal over known rows
     calibration: Tensor  # (num_calibration,) sorted novelty scores of held-out known rows
 
@@ -47,6 +47,7 @@ class BertForNovelRelation(RelationModel):
             raise InputError(f"head is cosine or linear, not {config.head!r}")
         signals = 1 + (config.head == "cosine") + (config.neighbours > 0)
         self.register_buffer("references", torch.zeros(config.num_references, size))
+        self.register_buffer("reference_labels", torch.zeros(config.num_references).long())
         self.register_buffer("signal_stats", torch.ones(2, signals))
         self.register_buffer("calibration", torch.zeros(config.num_calibration))
         self.post_init()  # type: ignore[no-untyped-call]
@@ -112,15 +113,18 @@ class BertForNovelRelation(RelationModel):
         mean, spread = self.signal_stats.unbind()
         return ((signals - mean) / spread).mean(dim=1)
 
-    def calibrate(self, references: Tensor, typical: Tensor, held_out: Tensor) -> None:
+    def calibrate(
+        self, references: Tensor, labels: Tensor, typical: Tensor, held_out: Tensor
+    ) -> None:
         """Fit the novelty score, from three sets of embeddings of known rows.
 
         Args:
             references: Training rows, kept for the neighbour score.
+            labels: Their relations.
             typical: Rows that put the signals on one scale.
             held_out: Rows that chose nothing else. They set the thresholds.
         """
-        self.references = normalize(references)
+        self.references, self.reference_labels = normalize(references), labels.to(self.device)
         signals = torch.cat([self.signals(part)[1] for part in typical.split(512)])
         spread = signals.std(dim=0, correction=0).clamp(min=1e-3)
         self.signal_stats = torch.stack([signals.mean(dim=0), spread])
@@ -129,7 +133,7 @@ class BertForNovelRelation(RelationModel):
         self.config.num_references = len(self.references)
         self.config.num_calibration = len(self.calibration)
 
-    def judge(self, support: Iterable[Row] | None, false_alarm_rate: float | None) -> Judge:
+    def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         if not len(self.calibration):
             raise InputError("this model is not calibrated; train it with `relsieve train`")
         if support is not None:

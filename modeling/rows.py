@@ -35,6 +35,9 @@ class Pair(NamedTuple):
     relation: str | None = None
 
 
+Rows = Iterable[Row | Pair]
+
+
 def parse_row(row: object, *, labelled: bool = False) -> Pair:
     """Check one row and resolve its entities to offsets. `labelled` demands a relation."""
     if isinstance(row, Pair) and (row.relation is not None or not labelled):
@@ -49,7 +52,9 @@ def parse_row(row: object, *, labelled: bool = False) -> Pair:
     return Pair(text, _span(text, row["head"], "head"), _span(text, row["tail"], "tail"), relation)
 
 
-def parse_rows(rows: Iterable[Any], *, labelled: bool = False, source: str = "rows") -> list[Pair]:
+def parse_rows(
+    rows: Iterable[Any], *, labelled: bool = False, source: str = "rows", limit: int | None = None
+) -> list[Pair]:
     """Check every row, and raise one error that counts all the bad ones."""
     if isinstance(rows, str | bytes | Mapping) or not isinstance(rows, Iterable):
         raise InputError(
@@ -57,6 +62,8 @@ def parse_rows(rows: Iterable[Any], *, labelled: bool = False, source: str = "ro
         )
     pairs, problems = [], []
     for index, row in enumerate(rows):
+        if index == limit:
+            raise InputError(f"{source} has more than {limit:,} rows, the limit; give fewer")
         try:
             pairs.append(parse_row(row, labelled=labelled))
         except InputError as error:

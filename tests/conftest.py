@@ -3,7 +3,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from relsieve import BertForNovelRelation
+from relsieve import BertForDProto, BertForNovelRelation
 from tests.helpers import KNOWN, VERBS, make_rows, run, save_tiny_encoder, write_fewrel, write_jsonl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -54,7 +54,7 @@ def novel_model(novel_dir):
 @pytest.fixture(scope="session")
 def fewrel_source(tmp_path_factory):
     parts = {"train_wiki": VERBS[:10], "val_wiki": VERBS[10:]}
-    return write_fewrel(tmp_path_factory.mktemp("fewrel"), parts)
+    return write_fewrel(tmp_path_factory.mktemp("fewrel"), parts | {"val_pubmed": VERBS[10:]})
 
 
 @pytest.fixture(scope="session")
@@ -62,3 +62,43 @@ def nre_dir(tmp_path_factory, fewrel_source):
     folder = tmp_path_factory.mktemp("built") / "fewrel-nre"
     assert run("build", "fewrel-nre", source=fewrel_source, output_dir=folder) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def nota_dir(tmp_path_factory, fewrel_source):
+    folder = tmp_path_factory.mktemp("built") / "fewrel-nota"
+    assert run("build", "fewrel-nota", source=fewrel_source, output_dir=folder, episodes=300) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def fewshot_flags(tmp_path_factory, encoder):
+    folder = tmp_path_factory.mktemp("fewshot-rows")
+    return {
+        "task": "fewshot",
+        "model_name_or_path": encoder,
+        "train_file": write_jsonl(folder / "train.jsonl", make_rows(VERBS[:8], 60)),
+        "validation_file": write_jsonl(folder / "validation.jsonl", make_rows(VERBS[8:12], 80)),
+        "learning_rate": 3e-3,
+        "max_steps": 150,
+        "eval_steps": 75,
+    }
+
+
+@pytest.fixture(scope="session")
+def fewshot_dir(tmp_path_factory, fewshot_flags):
+    folder = tmp_path_factory.mktemp("fewshot")
+    assert run("train", output_dir=folder, **fewshot_flags) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def dproto_paper_dir(tmp_path_factory, fewshot_flags):
+    folder = tmp_path_factory.mktemp("dproto-paper")
+    assert run("train", output_dir=folder, recipe="paper", warmup_steps=10, **fewshot_flags) == 0
+    return folder
+
+
+@pytest.fixture
+def fewshot_model(fewshot_dir):
+    return BertForDProto.from_pretrained(fewshot_dir)

@@ -7,13 +7,24 @@ from .modeling.rows import NOVEL, InputError
 
 if TYPE_CHECKING:
     from .datasets_scripts.reading import read_rows
-    from .modeling.configuration import NovelRelationConfig
+    from .modeling.configuration import DProtoConfig, NovelRelationConfig
+    from .modeling.few_shot import BertForDProto
     from .modeling.novel_relation import BertForNovelRelation
 
-__all__ = ["NOVEL", "BertForNovelRelation", "InputError", "NovelRelationConfig", "read_rows"]
+__all__ = [
+    "NOVEL",
+    "BertForDProto",
+    "BertForNovelRelation",
+    "DProtoConfig",
+    "InputError",
+    "NovelRelationConfig",
+    "read_rows",
+]
 
 # Loaded on first use, because importing torch and transformers takes seconds.
 _HOMES = {
+    "BertForDProto": ".modeling.few_shot",
+    "DProtoConfig": ".modeling.configuration",
     "BertForNovelRelation": ".modeling.novel_relation",
     "NovelRelationConfig": ".modeling.configuration",
     "read_rows": ".datasets_scripts.reading",

@@ -1,6 +1,7 @@
 """The `relsieve` command. Each handler imports what it needs, so that `--help` is quick."""
 
 import argparse
+import inspect
 import logging
 import sys
 from collections.abc import Callable, Sequence
@@ -12,12 +13,15 @@ from typing import Any, get_args
 from .modeling.rows import InputError
 from .settings import EvaluationSettings, Settings, TrainingSettings
 
-BENCHMARKS = ("fewrel-nre",)
+BENCHMARKS = ("fewrel-nre", "fewrel-nota")
 
 
 def _build(benchmark: str, **options: Any) -> None:
     script = import_module(f"relsieve.datasets_scripts.{benchmark.replace('-', '_')}")
-    script.build(**{name: value for name, value in options.items() if value is not None})
+    given = {name: value for name, value in options.items() if value is not None}
+    if unknown := given.keys() - inspect.signature(script.build).parameters.keys():
+        raise InputError(f"{benchmark} takes no --{min(unknown)}")
+    script.build(**given)
     print(f"Wrote {options['output_dir']}; its README.md lists the configs.")
 
 
@@ -70,6 +74,11 @@ def _parser() -> argparse.ArgumentParser:
     build.add_argument("--source", type=Path, required=True, help="the original files' folder")
     build.add_argument("--output_dir", type=Path, required=True)
     build.add_argument("--seeds", type=int, nargs="+", help="default: 0 (for tuning) to 5")
+
+    nota = build.add_argument_group("fewrel-nota")
+    nota.add_argument("--ways", type=int, nargs="+", help="relations an episode (default: 5)")
+    nota.add_argument("--shots", type=int, nargs="+", help="examples a relation (default: 1 5)")
+    nota.add_argument("--episodes", type=int, help="test episodes a config (default: 20000)")
 
     _add_flags(command("train", _train, "train a model"), TrainingSettings)
     _add_flags(command("evaluate", _evaluate, "score a model on labelled rows"), EvaluationSettings)

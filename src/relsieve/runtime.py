@@ -12,8 +12,11 @@ from accelerate import PartialState
 from accelerate.utils import gather_object, parse_flag_from_env
 from safetensors import SafetensorError
 from torch import Tensor
+from transformers import PreTrainedConfig
 
 from .modeling.base import RelationModel
+from .modeling.configuration import DProtoConfig
+from .modeling.few_shot import BertForDProto
 from .modeling.novel_relation import BertForNovelRelation
 from .modeling.rows import InputError
 
@@ -72,9 +75,19 @@ def loading(name: str) -> Iterator[None]:
         raise InputError(f"cannot load {name}: {error}") from None
 
 
+def model_class(name: str) -> type[RelationModel]:
+    """The class of a saved model. For anything else, a class that will refuse it with a reason."""
+    config, _ = PreTrainedConfig.get_config_dict(name)
+    return (
+        BertForDProto
+        if config.get("model_type") == DProtoConfig.model_type
+        else BertForNovelRelation
+    )
+
+
 def load_model(name: str) -> RelationModel:
     """A trained model, on this process's device."""
     with loading(name):
-        model = BertForNovelRelation.from_pretrained(name)
+        model = model_class(name).from_pretrained(name)
     model.to(PartialState().device)
     return model

@@ -6,7 +6,7 @@ from typing import Any
 
 from .modeling.rows import InputError
 
-METHODS = {"novel": ("m3s",)}
+METHODS = {"novel": ("m3s",), "fewshot": ("dproto",)}
 RECIPES = ("default", "paper")
 
 
@@ -19,6 +19,7 @@ def flag(text: str, default: Any = None, *, least: float | None = None, **option
 class Settings:
     dataset_name: str | None = flag("a folder from `relsieve build`, or a Hub dataset")
     dataset_config_name: str | None = flag("its config, such as novel20-seed1")
+    columns: str | None = flag("other names of columns, as in text=Sentence,head=Company")
     false_alarm_rate: float | None = flag("the share of known rows that may be called <novel>")
     num_threads: int | None = flag(
         "CPU threads a process (default: its share of the cores)", least=1
@@ -48,7 +49,7 @@ class TrainingSettings(Settings):
     seed: int = flag("seeds the split, the batches and the weights", 42, least=0)
 
     learning_rate: float | None = flag("the encoder's peak learning rate", least=0)
-    per_device_train_batch_size: int | None = flag("rows a batch", least=1)
+    per_device_train_batch_size: int | None = flag("rows a batch, or episodes for fewshot", least=1)
     gradient_accumulation_steps: int = flag("batches a step", 1, least=1)
     num_train_epochs: float | None = flag("passes over the training rows", least=0)
     max_steps: int | None = flag("optimiser steps, in place of --num_train_epochs", least=1)
@@ -88,6 +89,9 @@ class EvaluationSettings(Settings):
 
     model_name_or_path: str = flag("a trained model", required=True)
     test_file: Path | None = flag("labelled rows, in place of --dataset_name")
+    support: Path | None = flag("examples of relations: rows with their relation")
+    episodes: str | None = flag("draw episodes from the rows, as in 5way-1shot-fixed-nota50")
+    joint_plof: bool = flag("score an episode's queries together, as D-Proto's paper does", False)
     split: str = flag("the dataset's split; join several with +", "test")
     output_dir: Path | None = flag("where metrics.json goes (default: the model's folder)")
 

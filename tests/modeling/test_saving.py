@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 from safetensors.torch import load_file, save_file
 
 from relsieve import BertForNovelRelation, InputError
@@ -19,7 +20,7 @@ def folder(tmp_path, novel_dir):
 
 def recalibrated(model):
     embeddings = model.encode(make_rows(KNOWN, 10, seed=5))
-    model.calibrate(embeddings[:20], embeddings, embeddings[20:])
+    model.calibrate(embeddings[::2], torch.arange(20) // 5, embeddings, embeddings[20:])
     return model
 
 

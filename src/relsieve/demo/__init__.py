@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from relsieve.datasets_scripts.reading import read_rows
-from relsieve.modeling.base import Prediction
+from relsieve.modeling.base import Prediction, RelationModel
 from relsieve.modeling.rows import Pair, parse_rows
 from relsieve.training import TrainingSettings, train
 
@@ -18,17 +18,27 @@ SAMPLES = Path(__file__).parent
 
 def run_demo(model_name_or_path: str) -> None:
     queries = read_rows(SAMPLES / "queries.jsonl")
+    examples = read_rows(SAMPLES / "examples.jsonl")
+    novel, few_shot = (_train(task, model_name_or_path) for task in ("novel", "fewshot"))
+
+    print("\nBertForNovelRelation, trained on a model-written sample of these relations:")
+    print(", ".join(novel.config.relations))
+    _show(parse_rows(queries), novel.predict(queries))
+    print("\nBertForDProto, given a few examples of relations that it was not trained on:")
+    print(", ".join(examples.unique("relation")))
+    _show(parse_rows(queries), few_shot.predict(queries, support=examples))
+
+
+def _train(task: str, encoder: str) -> RelationModel:
     with TemporaryDirectory() as folder:
-        model = train(
+        return train(
             TrainingSettings(
-                task="novel",
+                task=task,
                 train_file=SAMPLES / "train.jsonl",
-                model_name_or_path=model_name_or_path,
+                model_name_or_path=encoder,
                 output_dir=Path(folder),
             )
         )
-    print(f"\nTrained on a model-written sample of: {', '.join(model.config.relations)}")
-    _show(parse_rows(queries), model.predict(queries))
 
 
 def _show(pairs: Iterable[Pair], predictions: Iterable[Prediction]) -> None:

@@ -2,7 +2,16 @@
 
 from .metrics import Metrics
 
-HEADLINES = ("accuracy", "macro_f1", "known_f1", "novel_f1", "auroc", "fpr95", "false_alarms")
+HEADLINES = (
+    "accuracy",
+    "macro_f1",
+    "known_f1",
+    "novel_f1",
+    "auroc",
+    "fpr95",
+    "false_alarms",
+    "batch_macro_f1",
+)
 
 
 def format_report(metrics: Metrics) -> str:
@@ -16,7 +25,12 @@ def format_report(metrics: Metrics) -> str:
         lines.append("")
     if novel := metrics.get("novel_relations"):
         lines += [f"Counted as novel: {', '.join(map(repr, novel))}", ""]
-    for name in HEADLINES:
-        value = "n/a" if metrics[name] is None else f"{100 * metrics[name]:.2f}"
-        lines.append(f"{name:<14}{value:>7}")
+    if configs := metrics.get("configs"):
+        lines += [f"{c}: accuracy {_percent(m['accuracy'])}" for c, m in configs.items()]
+        lines += ["", "Mean of the configs:"]
+    lines += [f"{name:<14}{_percent(metrics[name]):>7}" for name in HEADLINES if name in metrics]
     return "\n".join(lines)
+
+
+def _percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{100 * share:.2f}"

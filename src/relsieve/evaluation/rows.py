@@ -9,9 +9,11 @@ from relsieve.runtime import embed_together
 from .metrics import Metrics, compute_metrics
 
 
-def evaluate_rows(model: RelationModel, pairs: Sequence[Pair], rate: float | None) -> Metrics:
-    """A row counts as novel when its relation is none that the model knows."""
-    judge = model.judge(None, rate)
+def evaluate_rows(
+    model: RelationModel, pairs: Sequence[Pair], support: Sequence[Pair] | None, rate: float | None
+) -> Metrics:
+    """A row counts as novel when its relation is none that the model or the examples know."""
+    judge = model.judge(support, rate)
     predictions = answer(judge, embed_together(model, model.mark(pairs)))
     novel = {str(pair.relation) for pair in pairs}.difference(judge.relations)
     metrics = compute_metrics(

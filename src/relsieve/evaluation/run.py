@@ -2,32 +2,45 @@
 
 import json
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from datasets import ClassLabel
 
-from relsieve.datasets_scripts.loading import labelled_pairs, load_config, split_of
-from relsieve.datasets_scripts.reading import read_rows
+from relsieve.datasets_scripts.episodes import Episodes, Pool, Shape
+from relsieve.datasets_scripts.loading import (
+    episodes_of,
+    labelled_pairs,
+    load_config,
+    sentences_of,
+    split_of,
+)
+from relsieve.datasets_scripts.reading import read_pairs
 from relsieve.modeling.base import RelationModel
-from relsieve.modeling.rows import NOVEL, InputError, parse_rows
+from relsieve.modeling.few_shot import BertForDProto
+from relsieve.modeling.novel_relation import BertForNovelRelation
+from relsieve.modeling.rows import NOVEL, InputError, Pair
 from relsieve.modeling.saving import all_or_nothing
 from relsieve.runtime import load_model, start_processes
 from relsieve.settings import EvaluationSettings
 
+from .episodes import evaluate_episodes
 from .metrics import Metrics
-from .report import format_report
+from .report import HEADLINES, format_report
 from .rows import evaluate_rows
 
 logger = logging.getLogger(__name__)
+DRAWN_EPISODES, DEFAULT_EPISODES = 5000, "5way-5shot-random-nota30"
 
 
 def evaluate(settings: EvaluationSettings) -> Metrics:
     """Score a model, print the report and write `metrics.json`."""
     state = start_processes(settings.num_threads)
     model = load_model(settings.model_name_or_path)
-    metrics = _measure(model, settings)
-    metrics["false_alarm_rate"] = model.resolve_rate(settings.false_alarm_rate)
-    metrics["processes"] = state.num_processes
+    rate = model.resolve_rate(settings.false_alarm_rate)
+    metrics = _on_file(model, settings) if settings.test_file else _on_dataset(model, settings)
+    metrics |= {"false_alarm_rate": rate, "processes": state.num_processes}
     if state.is_main_process:
         print(format_report(metrics))
         source = Path(settings.model_name_or_path)
@@ -40,18 +53,63 @@ def evaluate(settings: EvaluationSettings) -> Metrics:
     return metrics
 
 
-def _measure(model: RelationModel, settings: EvaluationSettings) -> Metrics:
-    if settings.test_file:
-        pairs = parse_rows(read_rows(settings.test_file, labelled=True).to_list(), labelled=True)
-        return evaluate_rows(model, pairs, settings.false_alarm_rate)
-    dataset = load_config(str(settings.dataset_name), settings.dataset_config_name)
+def _on_file(model: RelationModel, settings: EvaluationSettings) -> Metrics:
+    return _on_pairs(model, read_pairs(settings.test_file, settings.columns), settings)
+
+
+def _on_dataset(model: RelationModel, settings: EvaluationSettings) -> Metrics:
+    name, config = str(settings.dataset_name), settings.dataset_config_name
+    first, *others = config.split(",") if config else [None]
+    dataset = load_config(name, first)
+    if sentences := sentences_of(name, dataset):
+        pairs = labelled_pairs(sentences, settings.split)
+        configs = {
+            Shape.parse(str(each)): episodes_of(load_config(name, each), settings.split)
+            for each in (first, *others)
+        }
+        return _on_episodes(model, pairs, configs, settings)
+    if others:
+        raise InputError("only configs of episodes can be evaluated together")
+
     splits = settings.split.split("+")
     label = split_of(dataset, splits[0]).features.get("label")
-    names = set(label.names) if isinstance(label, ClassLabel) else set()
-    if NOVEL in names and (different := names ^ {NOVEL, *model.config.relations}):
-        raise InputError(
-            f"the model and {settings.dataset_config_name} disagree on whether "
-            f"{min(different)!r} is known; evaluate on the config that the model trained on"
-        )
-    pairs = [pair for split in splits for pair in labelled_pairs(dataset, split)]
-    return evaluate_rows(model, pairs, settings.false_alarm_rate)
+    if isinstance(model, BertForNovelRelation) and isinstance(label, ClassLabel):
+        different = set(label.names) ^ {NOVEL, *model.config.relations}
+        if NOVEL in label.names and different:
+            raise InputError(
+                f"the model and {config} disagree on whether {min(different)!r} is known; "
+                "evaluate on the config that the model trained on"
+            )
+    return _on_pairs(model, [p for s in splits for p in labelled_pairs(dataset, s)], settings)
+
+
+def _on_pairs(model: RelationModel, pairs: list[Pair], settings: EvaluationSettings) -> Metrics:
+    """Score the rows as they are or, where there are no examples to go by, in drawn episodes."""
+    support = read_pairs(settings.support, settings.columns) if settings.support else None
+    lacking = isinstance(model, BertForDProto) and not (support or model.config.support_relations)
+    if not (settings.episodes or lacking):
+        return evaluate_rows(model, pairs, support, settings.false_alarm_rate)
+    pairs = sorted(pairs)
+    pool, names = Pool(pairs), (settings.episodes or DEFAULT_EPISODES).split(",")
+    try:
+        configs = {shape: pool.draw(shape, DRAWN_EPISODES, 0) for shape in map(Shape.parse, names)}
+    except InputError as error:
+        raise InputError(f"{error}; choose others with --episodes, or give --support") from None
+    return _on_episodes(model, pairs, configs, settings)
+
+
+def _on_episodes(
+    model: RelationModel,
+    pairs: Sequence[Pair],
+    configs: Mapping[Shape, Episodes],
+    settings: EvaluationSettings,
+) -> Metrics:
+    if not isinstance(model, BertForDProto) or settings.support:
+        raise InputError("episodes bring their own examples, and need a model of --task fewshot")
+    rate, joint = settings.false_alarm_rate, settings.joint_plof
+    results = evaluate_episodes(model, pairs, configs, rate, joint=joint)
+    if len(results) == 1:
+        return next(iter(results.values()))
+    columns = {name: [metrics[name] for metrics in results.values()] for name in HEADLINES}
+    means = {name: None if None in row else float(np.mean(row)) for name, row in columns.items()}
+    return means | {"configs": results}

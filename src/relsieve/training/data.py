@@ -1,22 +1,41 @@
 """The labelled rows that a run was given."""
 
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
 
-from relsieve.datasets_scripts.loading import labelled_pairs, load_config
-from relsieve.datasets_scripts.reading import read_rows
-from relsieve.modeling.rows import Pair, parse_rows
+import numpy as np
+
+from relsieve.datasets_scripts.loading import labelled_pairs, load_config, sentences_of
+from relsieve.datasets_scripts.reading import read_pairs
+from relsieve.modeling.rows import Pair
 from relsieve.settings import TrainingSettings
 
 
 def training_pairs(settings: TrainingSettings) -> tuple[list[Pair], list[Pair] | None]:
     """The training rows, and the validation rows if there are any."""
     if settings.train_file:
-        validation = _read(settings.validation_file) if settings.validation_file else None
-        return _read(settings.train_file), validation
-    dataset = load_config(str(settings.dataset_name), settings.dataset_config_name)
+        validation = settings.validation_file and read_pairs(
+            settings.validation_file, settings.columns
+        )
+        return read_pairs(settings.train_file, settings.columns), validation or None
+    name = str(settings.dataset_name)
+    dataset = load_config(name, settings.dataset_config_name)
+    dataset = sentences_of(name, dataset) or dataset
     validation = labelled_pairs(dataset, "validation") if "validation" in dataset else None
     return labelled_pairs(dataset, "train"), validation
 
 
-def _read(path: Path) -> list[Pair]:
-    return parse_rows(read_rows(path, labelled=True).to_list(), labelled=True)
+def sample(pairs: Sequence[Pair], each: int, seed: int) -> list[Pair]:
+    """At most `each` rows of every relation, drawn at random."""
+    seen: Counter[str | None] = Counter()
+    kept = []
+    for index in np.random.default_rng(seed).permutation(len(pairs)).tolist():
+        seen[pairs[index].relation] += 1
+        if seen[pairs[index].relation] <= each:
+            kept.append(pairs[index])
+    return kept
+
+
+def capped(pairs: Sequence[Pair], total: int, seed: int, least: int = 1) -> list[Pair]:
+    """About `total` rows at most, shared evenly among the relations."""
+    return sample(pairs, max(least, total // len({pair.relation for pair in pairs})), seed)

@@ -1,7 +1,6 @@
 """The task of `BertForNovelRelation`: shuffled batches, and a conformal threshold."""
 
 import logging
-from collections import Counter
 from functools import lru_cache
 from typing import ClassVar
 
@@ -17,7 +16,7 @@ from relsieve.modeling.rows import NOVEL, InputError, Pair, relations_of
 from relsieve.runtime import embed_together
 from relsieve.settings import TrainingSettings
 
-from .data import training_pairs
+from .data import sample, training_pairs
 from .task import Recipe, Task
 
 logger = logging.getLogger(__name__)
@@ -46,6 +45,7 @@ class NovelTask(Task):
         ),
     }
     model: BertForNovelRelation
+    data: tuple[list[Pair], list[Pair], list[Pair]]
 
     def __init__(self, settings: TrainingSettings):
         super().__init__(settings)
@@ -53,7 +53,7 @@ class NovelTask(Task):
         relations = relations_of(train)
         if len(relations) < 2:
             raise InputError(f"every row is {relations[0]!r}; training needs two relations or more")
-        ids = {name: n for n, name in enumerate([*relations, NOVEL])}
+        self.ids = ids = {name: n for n, name in enumerate([*relations, NOVEL])}
         self.model = self.start(
             BertForNovelRelation, label2id=ids, id2label={n: name for name, n in ids.items()}
         )
@@ -68,10 +68,7 @@ class NovelTask(Task):
 
         self.data = train, selection, calibration
         self.train, self.selection, self.calibration = map(self.model.mark, self.data)
-        self.labels, self.selection_labels = (
-            torch.tensor([ids[str(pair.relation)] for pair in pairs])
-            for pairs in (train, selection)
-        )
+        self.labels, self.selection_labels = self._labels(train), self._labels(selection)
         self.batch_size = min(self.recipe.per_device_train_batch_size, len(train))
         self.epoch_batches = len(train) / self.batch_size
         self.summary = {
@@ -94,17 +91,20 @@ class NovelTask(Task):
         return float((logits.argmax(dim=1).cpu() == self.selection_labels).float().mean())
 
     def calibrate(self) -> None:
-        config, seen = self.model.config, Counter[int]()
-        kept = []
-        for row in _order(len(self.train), self.settings.seed, 0).tolist():
-            label = int(self.labels[row])
-            seen[label] += 1
-            if config.neighbours and seen[label] <= max(config.references_per_relation, 1):
-                kept.append(self.train[row])
-        typical = self.selection or self.train[:MAX_SELECTION_ROWS]
-        self.model.calibrate(
-            *(embed_together(self.model, rows) for rows in (kept, typical, self.calibration))
+        model, config = self.model, self.model.config
+        kept = sample(self.data[0], max(config.references_per_relation, 1), self.settings.seed)
+        references, typical, held_out = (
+            embed_together(model, rows)
+            for rows in (
+                model.mark(kept),
+                self.selection or self.train[:MAX_SELECTION_ROWS],
+                self.calibration,
+            )
         )
+        model.calibrate(references, self._labels(kept), typical, held_out)
+
+    def _labels(self, pairs: list[Pair]) -> Tensor:
+        return torch.tensor([self.ids[str(pair.relation)] for pair in pairs])
 
 
 @lru_cache(maxsize=2)

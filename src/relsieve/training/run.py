@@ -18,12 +18,13 @@ from relsieve.runtime import quiet_transformers, start_processes
 from relsieve.settings import TrainingSettings
 
 from .checkpoint import Checkpoint
+from .fewshot import FewShotTask
 from .loop import Loop
 from .novel import NovelTask
 from .task import Task
 
 logger = logging.getLogger(__name__)
-TASKS: dict[str, type[Task]] = {"novel": NovelTask}
+TASKS: dict[str, type[Task]] = {"novel": NovelTask, "fewshot": FewShotTask}
 
 
 def train(settings: TrainingSettings) -> RelationModel:
