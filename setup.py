@@ -25,6 +25,7 @@ setup(
         "huggingface_hub>=1.5",
         "jinja2>=3.1",
         "numpy>=2.0",
+        "openpyxl>=3.1",
         "psutil>=5.9",
         "pyarrow>=21",
         "pyyaml>=6.0",
@@ -35,7 +36,16 @@ setup(
         "transformers>=5.17",
     ],
     extras_require={
-        "dev": ["hypothesis", "mypy", "pytest", "ruff", "scikit-learn", "tensorboard"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "ruff",
+            "scikit-learn",
+            "tensorboard",
+            "types-openpyxl",
+        ],
     },
     entry_points={"console_scripts": ["relsieve = relsieve.cli:main"]},
 )

@@ -11,7 +11,7 @@ import pyarrow as pa
 from relsieve.modeling.rows import InputError, Row, parse_rows
 
 from .episodes import SENTENCES, Ids, Pool, Shape
-from .fewrel import read_fewrel
+from .fewrel import download_fewrel, read_fewrel
 from .nre import ROW_FEATURES
 from .seeding import shuffled
 from .splitting import numbered
@@ -27,7 +27,7 @@ _SPLITS = {"validation": 0.1, "test": 1.0, "pubmed": 0.25}
 
 def build(
     output_dir: Path,
-    source: Path,
+    source: Path | None = None,
     seeds: Sequence[int] = (1,),
     ways: Iterable[int] = (5,),
     shots: Iterable[int] = (1, 5),
@@ -35,6 +35,7 @@ def build(
 ) -> None:
     if len(seeds) != 1 or episodes < 1:
         raise InputError("fewrel-nota takes one seed, and at least one episode")
+    source = source or download_fewrel("train_wiki", "val_wiki", "val_pubmed")
     wiki = read_fewrel(source, "train_wiki")
     relations = shuffled({row["relation"] for row in wiki}, "validation relations")
     held_out = set(relations[: round(len(relations) * VALIDATION_SHARE)])

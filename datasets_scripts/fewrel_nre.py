@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from .fewrel import read_fewrel
+from .fewrel import download_fewrel, read_fewrel
 from .nre import RATES, SEEDS, nre_configs
 from .splitting import deal, numbered
 from .writing import write_dataset
 
 
-def build(source: Path, output_dir: Path, seeds: Iterable[int] = SEEDS) -> None:
+def build(output_dir: Path, source: Path | None = None, seeds: Iterable[int] = SEEDS) -> None:
+    source = source or download_fewrel("train_wiki", "val_wiki")
     rows = numbered(read_fewrel(source, "train_wiki") + read_fewrel(source, "val_wiki"))
     splits = deal(rows, {"train": 3, "validation": 1, "test": 1})
     candidates = {row["relation"]: [row["relation"]] for row in rows}

@@ -2,9 +2,10 @@
 
 from datasets import Dataset, DatasetDict, load_dataset
 
-from relsieve.modeling.rows import InputError, Pair, parse_rows
+from relsieve.modeling.rows import InputError, Pair
 
 from .episodes import SENTENCES, Episodes
+from .reading import read_pairs
 
 
 def load_config(name: str, config: str | None) -> DatasetDict:
@@ -24,8 +25,8 @@ def split_of(dataset: DatasetDict, split: str) -> Dataset:
     return dataset[split]
 
 
-def labelled_pairs(dataset: DatasetDict, split: str) -> list[Pair]:
-    return parse_rows(split_of(dataset, split).to_list(), labelled=True, source=f"{split} split")
+def labelled_pairs(dataset: DatasetDict, split: str, columns: str | None = None) -> list[Pair]:
+    return read_pairs(split_of(dataset, split), columns)
 
 
 def sentences_of(name: str, dataset: DatasetDict) -> DatasetDict | None:

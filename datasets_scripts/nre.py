@@ -33,8 +33,11 @@ def nre_configs(
         counts: How many candidates to draw at each rate.
         seeds: Each draws other candidates. A higher rate adds to those of a lower one.
     """
+    columns = ROW_FEATURES.copy()
+    if "type" in splits["train"][0]["head"]:
+        columns["head"] = columns["tail"] = _SPAN | {"type": Value("string")}
     tables = {
-        split: pa.Table.from_pylist(rows, schema=ROW_FEATURES.arrow_schema)
+        split: pa.Table.from_pylist(rows, schema=columns.arrow_schema)
         for split, rows in splits.items()
     }
     relations = {row["relation"] for rows in splits.values() for row in rows}
@@ -43,7 +46,7 @@ def nre_configs(
             drawn = shuffled(candidates, "novel", seed)[:count]
             novel = sorted(label for name in drawn for label in candidates[name])
             known = sorted(relations.difference(novel))
-            features = Features(**ROW_FEATURES, label=ClassLabel(names=[*known, NOVEL]))
+            features = Features(**columns, label=ClassLabel(names=[*known, NOVEL]))
             ids = dict.fromkeys(novel, len(known)) | {name: n for n, name in enumerate(known)}
             made = {}
             for name, split, keep in (

@@ -1,45 +1,200 @@
 """The one reader of users' files."""
 
 import json
+import logging
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
 from datasets import Dataset
 
-from relsieve.modeling.rows import InputError, Pair, parse_row, parse_rows, raise_problems
+from relsieve.modeling.rows import (
+    MAX_EXAMPLES,
+    InputError,
+    Pair,
+    inside_word,
+    parse_row,
+    raise_problems,
+    spellings,
+)
+
+from .columns import FIELDS, ROLES, Columns, listed
+from .formats import STANDARD_INPUT, read_records
+from .layouts import tacred_is_inclusive, to_rows
+from .records import NOT_UTF8, Record
+
+logger = logging.getLogger(__name__)
+Source: TypeAlias = str | os.PathLike[str] | Dataset
+ColumnNames = str | Mapping[str, str] | None
+_SAMPLE = 200  # the first records, which show how a file counts its offsets
+_MIN_EVIDENCE = 6  # entities
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
 
-def read_rows(path: str | os.PathLike[str], *, labelled: bool = False) -> Dataset:
-    """Read a JSON lines file of rows. `labelled` demands a relation on each."""
-    rows: list[dict[str, Any]] = []
-    problems = []
-    try:
-        lines = Path(path).read_text(encoding="utf-8-sig").split("\n")
-    except (OSError, UnicodeError) as error:
-        raise InputError(f"{path} cannot be read as UTF-8 text: {error}") from None
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
-            continue
-        try:
-            row = json.loads(line)
-            pair = parse_row(row, labelled=labelled)
-        except json.JSONDecodeError as error:
-            problems.append(f"line {number}: not JSON ({error.msg}); write one object a line")
-        except InputError as error:
-            problems.append(f"line {number}: {error}")
+class Entry(NamedTuple):
+    """A row as the file gave it, with either its checked form or what is wrong with it."""
+
+    place: str
+    row: dict[str, Any]
+    pair: Pair | None
+    problem: str | None = None
+
+
+def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = False) -> Dataset:
+    """Read a file in any supported format as rows whose entities have offsets.
+
+    Args:
+        source: A file, "-" for standard input, or a `Dataset` in one of the Hub's layouts.
+        columns: The file's names for our fields, as in {"text": "Sentence"}.
+        labelled: Whether every row must have a relation.
+    """
+    rows = []
+    for row, pair in read_checked(source, columns, labelled=labelled):
+        for role, span in zip(ROLES, (pair.head, pair.tail), strict=True):
+            given = row[role] if isinstance(row[role], dict) else {"text": row[role]}
+            row[role] = span._asdict() | given
+        rows.append(row)
+    table = {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain(*rows))}
+    with _naming(source):
+        return Dataset.from_dict(table, on_mixed_types="use_json")
+
+
+def read_pairs(source: Source, columns: ColumnNames = None, **options: Any) -> list[Pair]:
+    """A file's labelled rows, as a model reads them. `options` are those of `read_checked`."""
+    rows = read_checked(source, columns, labelled=True, **options)
+    return [pair._replace(relation=row["relation"]) for row, pair in rows]
+
+
+def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | None:
+    """The examples that a command was given, if any."""
+    if source is None:
+        return None
+    return read_pairs(source, columns, companion=True, limit=MAX_EXAMPLES)
+
+
+def stream_rows(
+    source: Source, columns: ColumnNames = None, *, labelled: bool = False, companion: bool = False
+) -> Iterator[Entry]:
+    """Every row in order, the bad ones too, in flat memory.
+
+    A `companion` is a command's second file, which need not have the columns named for the first.
+    """
+    extras = [f for f in FIELDS if f.endswith(("type", "occurrence"))]
+    names = Columns(columns, FIELDS if companion else extras + ["relation"] * (not labelled))
+    with _naming(source):
+        records = read_records(source if isinstance(source, Dataset) else Path(source), names)
+        sample = list(islice(records, _SAMPLE))
+        inclusive = tacred_is_inclusive(record.content for record in sample)
+        first = [entry for record in sample for entry in _entries(record, inclusive, labelled)]
+        _check_offsets(first)
+        yield from first
+        for record in records:
+            yield from _entries(record, inclusive, labelled)
+
+
+def name_of(source: Source) -> str:
+    if isinstance(source, Dataset):
+        return f"the {source.split} split" if source.split else "the dataset"
+    return "standard input" if str(source) == STANDARD_INPUT else os.fspath(source)
+
+
+def read_checked(
+    source: Source,
+    columns: ColumnNames = None,
+    *,
+    labelled: bool,
+    companion: bool = False,
+    limit: int | None = None,
+) -> list[tuple[dict[str, Any], Pair]]:
+    """All the rows or one error. Relations that differ only in letter case become one."""
+    rows, problems = [], []
+    for count, entry in enumerate(
+        stream_rows(source, columns, labelled=labelled, companion=companion)
+    ):
+        if count == limit:
+            raise InputError(
+                f"{name_of(source)} has more than {limit:,} rows, the limit; give fewer"
+            )
+        if entry.pair:
+            rows.append((entry.row, entry.pair))
         else:
-            for role, span in (("head", pair.head), ("tail", pair.tail)):
-                row[role] = (row[role] if isinstance(row[role], dict) else {}) | span._asdict()
-            rows.append(row)
-    raise_problems(str(path), problems)
+            problems.append(f"{entry.place}: {entry.problem}")
+    raise_problems(name_of(source), problems)
     if not rows:
-        raise InputError(f"{path} holds no rows")
-    columns = dict.fromkeys(key for row in rows for key in row)
-    table = {key: [row.get(key) for row in rows] for key in columns}
-    return Dataset.from_dict(table, on_mixed_types="use_json")
+        raise InputError(f"{name_of(source)} holds no rows")
+    named = [row for row, _ in rows if isinstance(row.get("relation"), str)]
+    usual = spellings(row["relation"] for row in named)
+    for written, name in usual.items():
+        if written != name:
+            logger.warning("%s: reading the relation %r as %r.", name_of(source), written, name)
+    for row in named:
+        row["relation"] = usual[row["relation"]]
+    return rows
 
 
-def read_pairs(path: Any, columns: str | None = None) -> list[Pair]:
-    """A file's labelled rows, as a model reads them."""
-    return parse_rows(read_rows(path, labelled=True).to_list(), labelled=True)
+def _entries(record: Record, tacred_inclusive: bool, labelled: bool) -> list[Entry]:
+    place, content, problem = record
+    try:
+        _encode(content).encode()
+        rows = [] if problem else to_rows(content, tacred_inclusive)
+    except UnicodeEncodeError:
+        problem = NOT_UTF8
+    except InputError as error:
+        problem = str(error)
+    if problem:
+        return [
+            Entry(
+                place, content if isinstance(content, dict) else {"input": content}, None, problem
+            )
+        ]
+    entries = []
+    for row in rows:
+        try:
+            entries.append(Entry(place, row, parse_row(row, labelled=labelled)))
+        except InputError as error:
+            absent = {"text", *ROLES, *["relation"] * labelled} - {*row}
+            absent -= {key.partition("_")[0] for key in content}
+            cure = f" (there are {listed(content)}; map them with --columns)" if absent else ""
+            entries.append(Entry(place, row, None, f"{error}{cure}"))
+    return entries
+
+
+def _check_offsets(entries: list[Entry]) -> None:
+    """Without the entities' text to compare, wrong offsets still show: they cut words in two."""
+    unchecked = [
+        (entry.place, entry.pair.text, span)
+        for entry in entries
+        if entry.pair
+        for role, span in zip(ROLES, (entry.pair.head, entry.pair.tail), strict=True)
+        if isinstance(entry.row[role], dict) and "text" not in entry.row[role]
+    ]
+    cut = [found for found in unchecked if any(inside_word(found[1], edge) for edge in found[2])]
+    if len(cut) >= max(_MIN_EVIDENCE, len(unchecked) / 2):
+        place, text, (start, end) = cut[0]
+        cause = "the offsets seem to count words, or from 1, but must count characters from 0"
+        if not any(inside_word(t, s.start) or inside_word(t, s.end + 1) for _, t, s in cut):
+            cause = "the ends seem to be inclusive, but must be exclusive: add 1"
+        raise InputError(
+            f"{len(cut)} of the first {len(unchecked)} entities begin or end inside a word, such "
+            f"as {text[start:end]!r:.60} at {place}; {cause}. If they are meant, give each "
+            "entity's text beside its offsets"
+        )
+
+
+@contextmanager
+def _naming(source: Source) -> Iterator[None]:
+    """Name the file in any error. The libraries behind the formats raise all kinds on damage."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name_of(source)}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name_of(source)} cannot be read: {error.strerror or error}") from error
+    except Exception as error:
+        raise InputError(
+            f"{name_of(source)} is damaged, or is not what its name says ({error!r:.200}); "
+            "save it again"
+        ) from error

@@ -15,7 +15,8 @@ from relsieve.modeling.saving import all_or_nothing
 
 from .episodes import SENTENCES
 
-_DATA_FILE = re.compile(r".+-[0-9a-f]{16}\.parquet")
+DATA_FILE = re.compile(r".+-[0-9a-f]{16}\.parquet")
+LICENSED = "licensed-"  # begins the names of files that may never be public
 
 
 @dataclass
@@ -25,7 +26,9 @@ class Config:
     held_out: list[str] = field(default_factory=list)
 
 
-def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Config]) -> None:
+def write_dataset(
+    folder: Path, name: str, licence: str, configs: Iterable[Config], *, licensed: bool = False
+) -> None:
     """Write the configs and the card from the template `name`, replacing an earlier build."""
     used = folder.is_file() or any(folder.glob("[!.]*"))
     if used and not is_ours(folder / "README.md", "dataset"):
@@ -35,7 +38,10 @@ def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Confi
     with all_or_nothing(folder) as scratch:
         for config in configs:
             files = [
-                {"split": split, "path": _write(table, scratch, f"{config.name}-{split}")}
+                {
+                    "split": split,
+                    "path": _write(table, scratch, f"{LICENSED * licensed}{config.name}-{split}"),
+                }
                 for split, table in config.splits.items()
             ]
             listed.append({"config_name": config.name, "data_files": files})
@@ -46,6 +52,7 @@ def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Confi
         metadata = {
             "pretty_name": name,
             "license": licence,
+            **({"viewer": False} if licensed else {}),
             "language": ["en"],
             "task_categories": ["text-classification"],
             "tags": ["relation-extraction", "relsieve"],
@@ -55,7 +62,7 @@ def write_dataset(folder: Path, name: str, licence: str, configs: Iterable[Confi
         (scratch / "README.md").write_text(card, encoding="utf-8")
         current = {path.name for path in scratch.iterdir()}
     for path in folder.iterdir():
-        if _DATA_FILE.fullmatch(path.name) and path.name not in current:
+        if DATA_FILE.fullmatch(path.name) and path.name not in current:
             path.unlink()
 
 

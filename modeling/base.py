@@ -4,9 +4,11 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, Protocol, Self, TypedDict, cast
 
 import torch
+from huggingface_hub import CommitInfo
 from torch import Tensor
 from transformers import (
     AutoModel,
@@ -19,15 +21,18 @@ from transformers import (
 from .configuration import RelationConfig
 from .conformal import check_rate
 from .encoder import PairEncoder
+from .hub import Destination
 from .marking import Marker
 from .packing import batches_by_length, pad
+from .remote_code import write_card, write_code
 from .rows import NOVEL, InputError, Rows, parse_rows
 from .saving import all_or_nothing, finish_save
 from .support import Support, mark_examples
 
 CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 16384
-_CHUNK = 4096  # rows that `predict` sorts by length and holds as embeddings at one time
+CHUNK = 4096  # rows that `predict` sorts by length and holds as embeddings at one time
 _JUDGED = 512  # rows compared with the stored embeddings at one time
+_PUSH_OPTIONS = ("private", "token", "commit_message", "revision", "create_pr")
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
@@ -59,29 +64,48 @@ class RelationModel(PreTrainedModel):
     """A `PairEncoder` with its tokenizer. A subclass adds a loss (`forward`) and a `judge`."""
 
     config_class: type[RelationConfig] = RelationConfig
+    config: RelationConfig
     base_model_prefix = "relsieve"
     _supports_sdpa = True
     tokenizer: PreTrainedTokenizerBase
 
     def __init__(self, config: RelationConfig):
+        # Remote code has a copy of each class for each entry point, so `isinstance` would fail.
+        if config.model_type != self.config_class.model_type:
+            raise InputError(
+                f"{type(self).__name__} cannot be built on a {config.model_type} config"
+            )
         super().__init__(config)
         self.encoder = PairEncoder(config)
 
     @classmethod
     def from_encoder(cls, name: str, *, recipe: str = "default", **settings: Any) -> Self:
-        """An untrained model on a pretrained encoder. `settings` override the recipe's config."""
-        pretrained = AutoModel.from_pretrained(name, dtype=torch.float32, trust_remote_code=False)
-        described = pretrained.config.to_dict()
-        del described["_name_or_path"]
+        """An untrained model on a pretrained encoder, or on that of a trained relsieve model.
+
+        `settings` override the recipe's config.
+        """
+        start, report = AutoModel.from_pretrained(
+            name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
+        )
+        if missing := sorted(k for k in report["missing_keys"] if not k.startswith("pooler.")):
+            raise InputError(f"{name} lacks {len(missing)} of its tensors, such as {missing[0]}")
+        trained = start if isinstance(start, RelationModel) else None
+        described = dict(trained.config.encoder_config or {}) if trained else start.config.to_dict()
+        described.pop("_name_or_path", None)
+        origin = trained.config.base_model if trained else None
         config = cls.config_class(
             recipe=recipe,
             encoder_config=described,
-            base_model=None if Path(name).exists() else name,
+            base_model=origin if Path(name).exists() else name,
             **{"default": {}, "paper": cls.config_class.PAPER}[recipe] | settings,
         )
         model = cls(config)
-        model.encoder.adopt(pretrained)
-        model.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        if trained:
+            model.encoder.inherit(trained.encoder)
+            model.tokenizer = trained.tokenizer
+        else:
+            model.encoder.adopt(start)
+            model.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         return model
 
     @classmethod
@@ -111,13 +135,56 @@ class RelationModel(PreTrainedModel):
         return cast(Self, loaded if wants_report else model)
 
     def save_pretrained(  # type: ignore[override]
-        self, save_directory: str | os.PathLike[str], is_main_process: bool = True, **kwargs: Any
+        self,
+        save_directory: str | os.PathLike[str],
+        is_main_process: bool = True,
+        state_dict: dict[str, Tensor] | None = None,
+        push_to_hub: bool = False,
+        **kwargs: Any,
     ) -> None:
-        """Save the model and its tokenizer. A failure leaves an earlier save as it was."""
-        if is_main_process:
-            with all_or_nothing(Path(save_directory)) as scratch:
-                super().save_pretrained(scratch, **kwargs)
-                self.tokenizer.save_pretrained(scratch)
+        """Save the weights, tokenizer, code and card. A failure leaves an earlier save whole."""
+        folder = Path(save_directory)
+        if not is_main_process or not _is_first_process():
+            return
+        with all_or_nothing(folder) as scratch:
+            self._write(scratch, folder, state_dict=state_dict)
+        if push_to_hub:
+            options = {key: kwargs[key] for key in _PUSH_OPTIONS if key in kwargs}
+            self.push_to_hub(kwargs.get("repo_id") or folder.resolve().name, **options)
+
+    def push_to_hub(  # type: ignore[override]
+        self,
+        repo_id: str,
+        *,
+        private: bool | None = True,
+        token: str | bool | None = None,
+        **commit: Any,
+    ) -> CommitInfo | None:
+        """Upload all that `save_pretrained` writes, in one commit, from the main process only.
+
+        The repository must be new or private, unless `private` is False. `commit` takes
+        `commit_message`, `commit_description`, `revision` and `create_pr`.
+        """
+        if not _is_first_process():
+            return None
+        return self.upload(Destination(repo_id, public=private is False, token=token), **commit)
+
+    def upload(
+        self, destination: Destination, saved: Path | None = None, **commit: Any
+    ) -> CommitInfo:
+        """Push a fresh save, with the card of the folder `saved` if the user wrote that one."""
+        destination.prepare()
+        with TemporaryDirectory() as name:
+            self._write(Path(name), saved or Path(name), destination.repo_id)
+            return destination.upload(sorted(Path(name).iterdir()), **commit)
+
+    def _write(
+        self, folder: Path, earlier: Path, repo_id: str | None = None, **options: Any
+    ) -> None:
+        super().save_pretrained(folder, **options)
+        self.tokenizer.save_pretrained(folder)
+        write_code(self, folder)
+        write_card(self, folder, earlier / "README.md", repo_id)
 
     @cached_property
     def mark(self) -> Marker:
@@ -170,17 +237,26 @@ class RelationModel(PreTrainedModel):
             support: Examples of relations: rows with `relation`.
             false_alarm_rate: The share of rows of known relations that may be called `<novel>`.
         """
-        pairs = parse_rows(rows)
-        judge = self.judge(support, false_alarm_rate)
-        predictions = []
-        for first in range(0, len(pairs), _CHUNK):
-            predictions += answer(judge, self.embed(self.mark(pairs[first : first + _CHUNK])))
+        return self.predict_with(self.judge(support, false_alarm_rate), rows)
+
+    def predict_with(self, judge: Judge, rows: Rows) -> list[Prediction]:
+        """`predict` with a `judge` that is prepared already, for many calls with one support."""
+        pairs, predictions = parse_rows(rows), []
+        for first in range(0, len(pairs), CHUNK):
+            predictions += answer(judge, self.embed(self.mark(pairs[first : first + CHUNK])))
         return predictions
 
     def resolve_rate(self, false_alarm_rate: float | None) -> float | None:
         """The rate asked for, or else the model's own. None stands for the paper's rule."""
         rate = self.config.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
         return None if rate is None else check_rate(rate)
+
+
+def _is_first_process() -> bool:
+    distributed = torch.distributed
+    return not (
+        distributed.is_available() and distributed.is_initialized() and distributed.get_rank()
+    )
 
 
 @torch.no_grad()

@@ -32,6 +32,7 @@ class RelationConfig(PreTrainedConfig):
         results: Measured metrics, for its card.
     """
 
+    TASK: ClassVar[str]  # the pipeline's name
     PAPER: ClassVar[dict[str, Any]] = {
         "max_length": 128,
         "dropout": None,
@@ -76,6 +77,8 @@ class RelationConfig(PreTrainedConfig):
                 f"this is a {kind} model, not a {cls.model_type} one; load it with "
                 f"{(config_dict.get('architectures') or ['AutoModel'])[0]}"
             )
+        if cls._auto_class is None:  # not remote code: `pipeline` has no need to trust any
+            config_dict = {k: v for k, v in config_dict.items() if k != "custom_pipelines"}
         return super().from_dict(config_dict, **kwargs)
 
 
@@ -95,6 +98,7 @@ class NovelRelationConfig(RelationConfig):
     """
 
     model_type = "relsieve-novel-relation"
+    TASK: ClassVar[str] = "novel-relation-detection"
     PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
         "pooling": "cls",
         "head": "linear",
@@ -144,6 +148,7 @@ class DProtoConfig(RelationConfig):
     """
 
     model_type = "relsieve-dproto"
+    TASK: ClassVar[str] = "few-shot-relation-classification"
     PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
         "pooling": "pooler",
         "nca_scale": None,

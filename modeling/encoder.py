@@ -7,6 +7,7 @@ from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from .configuration import RelationConfig
 from .layers import FAMILIES, first_position
+from .linear import speed_up
 from .marking import HEAD_CLOSE, HEAD_OPEN, MARKERS, TAIL_CLOSE, TAIL_OPEN
 from .packing import Indices, plan_attention
 from .rows import InputError
@@ -40,6 +41,7 @@ class PairEncoder(nn.Module):
 
         self.backbone = AutoModel.from_config(inner)
         self.backbone.pooler = None  # weights that get no gradient stop distributed training
+        speed_up(self.backbone)
         hidden = inner.hidden_size
         self.pooling, self.first_marker = config.pooling, int(inner.vocab_size)
         self.markers = nn.Embedding(len(MARKERS), hidden)
@@ -56,6 +58,10 @@ class PairEncoder(nn.Module):
             self.pooler.bias.copy_(weights["pooler.dense.bias"])
         spread, centre = torch.std_mean(self.backbone.get_input_embeddings().weight, dim=0)
         self.markers.weight.normal_().mul_(spread).add_(centre)
+
+    def inherit(self, trained: "PairEncoder") -> None:
+        """Take a trained model's weights and markers. Its pooling may differ."""
+        self.load_state_dict(trained.state_dict(), strict=False)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """(rows, length) twice -> (rows, size). Inputs on the CPU spare a GPU a wait."""

@@ -69,13 +69,12 @@ class Attention:
         if window is not None:
             here, there = self.queries.look_up(self.position), self.keys.look_up(self.position)
             mask = mask & ((here[:, :, None] - there[:, None, :]).abs() <= window)[:, None]
-        mixed = scaled_dot_product_attention(
-            self.queries.fill(query).transpose(1, 2),
-            self.keys.fill(key).transpose(1, 2),
-            self.keys.fill(value).transpose(1, 2),
-            attn_mask=mask,
-            dropout_p=dropout,
-        )
+        parts = self.queries.fill(query), self.keys.fill(key), self.keys.fill(value)
+        # On a CPU, attention is several times slower in half precision than in single.
+        with torch.autocast("cpu", enabled=False):
+            query, key, value = ((p.float() if p.is_cpu else p).transpose(1, 2) for p in parts)
+            mixed = scaled_dot_product_attention(query, key, value, mask, dropout)
+        mixed = mixed.to(parts[0].dtype)
         return mixed.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self.queries.scatter)
 
 

@@ -1,11 +1,15 @@
 """What a valid row is. Needs no torch, so that the readers can use it."""
 
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
 NOVEL = "<novel>"
+MAX_TEXT, MAX_RELATION = 100_000, 1000  # characters
+MAX_EXAMPLES = 50_000
 SHOWN = 5  # how many problems or occurrences a message spells out
 _UNSPACED_SCRIPTS = (
     "CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA",
@@ -48,7 +52,7 @@ def parse_row(row: object, *, labelled: bool = False) -> Pair:
     if missing := [key for key in needed if row.get(key) is None]:
         raise InputError(f"{' and '.join(missing)} missing; a row needs {', '.join(needed)}")
     text = _string(row["text"], "text")
-    relation = _string(row["relation"], "relation") if labelled else None
+    relation = _string(row["relation"], "relation", MAX_RELATION) if labelled else None
     return Pair(text, _span(text, row["head"], "head"), _span(text, row["tail"], "tail"), relation)
 
 
@@ -72,11 +76,12 @@ def parse_rows(
     return pairs
 
 
-def raise_problems(source: str, problems: list[str]) -> None:
+def raise_problems(source: str, problems: list[str], total: int | None = None) -> None:
     """Raise one error for all the bad rows of `source`, if there are any."""
     if problems:
-        count = "1 bad row" if len(problems) == 1 else f"{len(problems):,} bad rows"
-        rest = [f"and {len(problems) - SHOWN:,} more"] if len(problems) > SHOWN else []
+        total = total or len(problems)
+        count = "1 bad row" if total == 1 else f"{total:,} bad rows"
+        rest = [f"and {total - SHOWN:,} more"] if total > SHOWN else []
         raise InputError("\n  ".join([f"{source}: {count}", *problems[:SHOWN], *rest]))
 
 
@@ -91,9 +96,31 @@ def relations_of(pairs: Iterable[Pair]) -> list[str]:
     return relations
 
 
-def _string(value: object, name: str) -> str:
+def spellings(names: Iterable[str], known: Iterable[str] = ()) -> dict[str, str]:
+    """For each name, the known or else the commonest spelling that differs in case or spaces."""
+    counts, known = Counter(names), set(known)
+    ranked = sorted({*counts, *known}, key=lambda name: (name in known, counts[name], name))
+    usual = {_folded(name): name for name in ranked}
+    return {name: name if name in known else usual[_folded(name)] for name in counts}
+
+
+def respelled(pairs: Sequence[Pair], known: Iterable[str] = ()) -> list[Pair]:
+    """The labelled pairs, their relations under the `spellings`."""
+    usual = spellings((str(pair.relation) for pair in pairs), known)
+    return [pair._replace(relation=usual[str(pair.relation)]) for pair in pairs]
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def _string(value: object, name: str, limit: int = MAX_TEXT) -> str:
     if not isinstance(value, str) or not value.strip():
         raise InputError(f"{name} must be a string that is not blank, not {value!r:.40}")
+    if len(value) > limit:
+        raise InputError(
+            f"{name} has {len(value):,} characters, and the limit is {limit:,}; shorten it"
+        )
     try:
         value.encode()
     except UnicodeEncodeError as error:
@@ -111,23 +138,39 @@ def _span(text: str, entity: object, role: str) -> Span:
     start, end, name = entity.get("start"), entity.get("end"), entity.get("text")
     if start is None and end is None and name is not None:
         return _find(text, _string(name, role), entity.get("occurrence"), role)
-    span = Span(_integer(start, f"{role} start"), _integer(end, f"{role} end"))
+    span = Span(whole_number(start, f"{role} start"), whole_number(end, f"{role} end"))
+    found = text[span.start : span.end]
+    if name is not None and name != found:
+        cure = _diagnose(text, span, _string(name, f"{role} text"))
+        raise InputError(f"{role} is {name!r:.60}, but {start}:{end} holds {found!r:.60}; {cure}")
     if not 0 <= span.start < span.end <= len(text):
         raise InputError(
             f"{role} is {start}:{end}, but offsets need 0 <= start < end <= {len(text)} "
             "(they count characters, and the end is exclusive)"
         )
-    found = text[span.start : span.end]
-    if name is not None and name != found:
-        inclusive = name == text[span.start : span.end + 1]
-        cure = "the end is exclusive, so add 1" if inclusive else "offsets count characters"
-        raise InputError(f"{role} is {name!r:.60}, but {start}:{end} holds {found!r:.60}; {cure}")
     if found.isspace():
         raise InputError(f"{role} at {start}:{end} is only white space; offsets count characters")
     return span
 
 
-def _integer(value: object, name: str) -> int:
+def _diagnose(text: str, span: Span, name: str) -> str:
+    """How the offsets would have to be read to give `name`."""
+    start, end = span
+    if name == text[start : end + 1]:
+        return "this end is inclusive, but the end is exclusive, so add 1"
+    if name in (text[start - 1 : end], text[start - 1 : end - 1]):
+        return "these offsets count from 1, but must count from 0, with the end exclusive"
+    for words in (text.split(), re.findall(r"\w+|\S", text)):
+        for last in (end, end + 1):
+            if "".join(words[start:last]).strip(".,;:!?") == "".join(name.split()).strip(".,;:!?"):
+                return "these are token offsets, but offsets count characters"
+    for encoding, width, unit in (("utf-8", 1, "bytes"), ("utf-16-le", 2, "UTF-16 units")):
+        if text.encode(encoding)[start * width : end * width] == name.encode(encoding):
+            return f"these offsets count {unit}, but offsets count characters"
+    return "offsets count characters, and the entity's text must be spelled as in the sentence"
+
+
+def whole_number(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r:.40}")
     return int(value)
@@ -142,24 +185,25 @@ def _find(text: str, name: str, occurrence: object, role: str) -> Span:
         )
     if occurrence is None and len(spans) == 1:
         return spans[0]
-    if occurrence is not None and 1 <= (n := _integer(occurrence, "occurrence")) <= len(spans):
+    if occurrence is not None and 1 <= (n := whole_number(occurrence, "occurrence")) <= len(spans):
         return spans[n - 1]
     places = ", ".join(f"{start}:{end}" for start, end in spans)
     raise InputError(
         f"{role} {name!r:.60} stands at {places:.400}; give start and end, or pick one with "
-        f'{{"text": ..., "occurrence": n}}, n from 1 to {len(spans)}'
+        f'{{"text": ..., "occurrence": n}}, n from 1 to {len(spans)} (in a table, a column '
+        f"{role}_occurrence)"
     )
 
 
 def _occurrences(text: str, name: str) -> Iterator[Span]:
     start = text.find(name)
     while start >= 0:
-        if not _inside_word(text, start) and not _inside_word(text, start + len(name)):
+        if not inside_word(text, start) and not inside_word(text, start + len(name)):
             yield Span(start, start + len(name))
         start = text.find(name, start + 1)
 
 
-def _inside_word(text: str, offset: int) -> bool:
+def inside_word(text: str, offset: int) -> bool:
     return 0 < offset < len(text) and all(
         unicodedata.category(char)[0] in "LMN"
         and not unicodedata.name(char, "").startswith(_UNSPACED_SCRIPTS)

@@ -10,9 +10,9 @@ from .configuration import DProtoConfig
 from .dproto import base_score, degenerative_prototypes, nota_score, prototypes, squared_distances
 from .marking import Marker
 from .plof import Neighbourhoods, joint_plof
-from .rows import InputError, Rows, parse_rows, relations_of
+from .rows import MAX_EXAMPLES, InputError, Rows, parse_rows, relations_of
 
-MAX_EXAMPLES, MAX_PLOF_POINTS = 50_000, 10_000
+MAX_PLOF_POINTS = 10_000
 _MAX_NEIGHBOURS = 20
 
 

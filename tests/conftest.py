@@ -1,3 +1,6 @@
+import time
+from types import SimpleNamespace
+
 import datasets
 import pytest
 import torch
@@ -5,9 +8,12 @@ from hypothesis import settings
 
 from relsieve import BertForDProto, BertForNovelRelation
 from tests.helpers import KNOWN, VERBS, make_rows, run, save_tiny_encoder, write_fewrel, write_jsonl
+from tests.hub_server import Hub
+from tests.stand_ins import write_semeval, write_tacred
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+NO_WAITING = SimpleNamespace(**vars(time) | {"sleep": lambda _: None})  # between retries
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 
@@ -16,6 +22,34 @@ def _own_datasets_cache(tmp_path_factory):
     datasets.config.HF_DATASETS_CACHE = tmp_path_factory.mktemp("datasets-cache")
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False
     datasets.config.USE_PARQUET_EXPORT = False
+
+
+@pytest.fixture(scope="session")
+def _hub_server():
+    with Hub() as server:
+        yield server
+
+
+@pytest.fixture
+def hub(_hub_server, monkeypatch, tmp_path):
+    """An empty Hub on loopback, which this process's clients talk to with a write token."""
+    _hub_server.reset()
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", _hub_server.url)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_XET", True)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", NO_WAITING)
+    for name, value in _hub_server.environment(tmp_path / "hf-home").items():
+        monkeypatch.setenv(name, str(value))
+    return _hub_server
+
+
+@pytest.fixture(scope="session")
+def tacred_source(tmp_path_factory):
+    return write_tacred(tmp_path_factory.mktemp("tacred"))
+
+
+@pytest.fixture(scope="session")
+def semeval_source(tmp_path_factory):
+    return write_semeval(tmp_path_factory.mktemp("semeval"))
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .modeling.rows import NOVEL, InputError
+from .registration import register
 
 if TYPE_CHECKING:
     from .datasets_scripts.reading import read_rows
@@ -35,3 +36,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_HOMES[name], __name__), name)
+
+
+register()

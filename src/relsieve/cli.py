@@ -3,6 +3,7 @@
 import argparse
 import inspect
 import logging
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -11,18 +12,38 @@ from pathlib import Path
 from typing import Any, get_args
 
 from .modeling.rows import InputError
-from .settings import EvaluationSettings, Settings, TrainingSettings
+from .settings import (
+    EvaluationSettings,
+    HubSettings,
+    PredictionSettings,
+    PushSettings,
+    Settings,
+    TrainingSettings,
+)
 
-BENCHMARKS = ("fewrel-nre", "fewrel-nota")
+BENCHMARKS = ("fewrel-nre", "tacred-nre", "semeval-nre", "fewrel-nota")
 
 
 def _build(benchmark: str, **options: Any) -> None:
+    from .publishing import destination, push
+
+    hub = PushSettings(
+        **{setting.name: options.pop(setting.name) for setting in fields(PushSettings)}
+    )
     script = import_module(f"relsieve.datasets_scripts.{benchmark.replace('-', '_')}")
     given = {name: value for name, value in options.items() if value is not None}
-    if unknown := given.keys() - inspect.signature(script.build).parameters.keys():
+    parameters = inspect.signature(script.build).parameters
+    if unknown := given.keys() - parameters.keys():
         raise InputError(f"{benchmark} takes no --{min(unknown)}")
+    if "source" not in given and parameters["source"].default is not None:
+        raise InputError(f"{benchmark} needs --source, the folder of the original files")
+    folder = options["output_dir"]
+    if hub.push_to_hub:
+        destination(hub, folder, "dataset", getattr(script, "LICENSED", False)).prepare()
     script.build(**given)
-    print(f"Wrote {options['output_dir']}; its README.md lists the configs.")
+    print(f"Wrote {folder}; its README.md lists the configs.")
+    if hub.push_to_hub:
+        push(folder, hub)
 
 
 def _train(**options: Any) -> None:
@@ -39,14 +60,27 @@ def _evaluate(**options: Any) -> None:
     evaluate(settings)
 
 
+def _predict(**options: Any) -> None:
+    settings = PredictionSettings(**options)
+    from .prediction import predict
+
+    predict(settings)
+
+
+def _push(folder: Path, **options: Any) -> None:
+    from .publishing import push
+
+    push(folder, HubSettings(**options))
+
+
 def _demo(**options: Any) -> None:
     from .demo import run_demo
 
     run_demo(**options)
 
 
-def _add_flags(parser: argparse.ArgumentParser, settings: type[Settings]) -> None:
-    for setting in fields(settings):
+def _add_flags(parser: argparse.ArgumentParser, settings: type[Settings | HubSettings]) -> None:
+    for setting in filter(lambda setting: setting.metadata, fields(settings)):
         kind: Any = (get_args(setting.type) or [setting.type])[0]
         options = {"action": "store_true"} if kind is bool else {"type": kind}
         options |= setting.metadata["options"]
@@ -71,9 +105,13 @@ def _parser() -> argparse.ArgumentParser:
 
     build = command("build", _build, "build a benchmark that load_dataset reads")
     build.add_argument("benchmark", choices=BENCHMARKS)
-    build.add_argument("--source", type=Path, required=True, help="the original files' folder")
+    build.add_argument(
+        "--source", type=Path, help="the original files' folder (FewRel can do without)"
+    )
     build.add_argument("--output_dir", type=Path, required=True)
     build.add_argument("--seeds", type=int, nargs="+", help="default: 0 (for tuning) to 5")
+
+    _add_flags(build, PushSettings)
 
     nota = build.add_argument_group("fewrel-nota")
     nota.add_argument("--ways", type=int, nargs="+", help="relations an episode (default: 5)")
@@ -82,6 +120,15 @@ def _parser() -> argparse.ArgumentParser:
 
     _add_flags(command("train", _train, "train a model"), TrainingSettings)
     _add_flags(command("evaluate", _evaluate, "score a model on labelled rows"), EvaluationSettings)
+
+    predict = command("predict", _predict, "label a file's rows, as JSON lines")
+    predict.add_argument("model", metavar="MODEL", help="a trained model's folder or repository")
+    predict.add_argument("file", metavar="FILE", type=Path, help="rows; - is standard input")
+    _add_flags(predict, PredictionSettings)
+
+    push = command("push", _push, "upload a trained model or a built dataset to the Hub")
+    push.add_argument("folder", metavar="FOLDER", type=Path)
+    _add_flags(push, HubSettings)
 
     demo = command("demo", _demo, "train on a small built-in sample and show predictions")
     demo.add_argument("--model_name_or_path", default="sentence-transformers/all-MiniLM-L6-v2")
@@ -96,6 +143,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     try:
         options.pop("handler")(**options)
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         print(f"relsieve: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1

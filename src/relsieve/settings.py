@@ -1,4 +1,4 @@
-"""The flags of `train` and `evaluate`. Kept free of heavy imports, so that `--help` is quick."""
+"""The commands' flags. Kept free of heavy imports, so that `--help` is quick."""
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -16,9 +16,23 @@ def flag(text: str, default: Any = None, *, least: float | None = None, **option
 
 
 @dataclass(kw_only=True)
+class HubSettings:
+    hub_model_id: str | None = flag("the repository (default: the folder's name)")
+    hub_public_repo: bool = flag("allow a public repository; new ones are otherwise private", False)
+    hub_token: str | None = flag("a write token (default: HF_TOKEN, or `hf auth login`)")
+
+
+@dataclass(kw_only=True)
+class PushSettings(HubSettings):
+    push_to_hub: bool = flag("upload the result to the Hugging Face Hub", False)
+
+    def __post_init__(self) -> None:
+        if (self.hub_model_id or self.hub_public_repo) and not self.push_to_hub:
+            raise InputError("--hub_model_id and --hub_public_repo go with --push_to_hub")
+
+
+@dataclass(kw_only=True)
 class Settings:
-    dataset_name: str | None = flag("a folder from `relsieve build`, or a Hub dataset")
-    dataset_config_name: str | None = flag("its config, such as novel20-seed1")
     columns: str | None = flag("other names of columns, as in text=Sentence,head=Company")
     false_alarm_rate: float | None = flag("the share of known rows that may be called <novel>")
     num_threads: int | None = flag(
@@ -27,22 +41,33 @@ class Settings:
 
     def __post_init__(self) -> None:
         for setting in fields(self):
-            value, least = getattr(self, setting.name), setting.metadata["least"]
+            value, least = getattr(self, setting.name), setting.metadata.get("least")
             if value is not None and least is not None and not least <= value < float("inf"):
                 raise InputError(f"--{setting.name} must be at least {least}, not {value}")
+
+
+@dataclass(kw_only=True)
+class DatasetSettings(Settings):
+    dataset_name: str | None = flag("a folder from `relsieve build`, or a Hub dataset")
+    dataset_config_name: str | None = flag("its config, such as novel20-seed1")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         if self.dataset_config_name and not self.dataset_name:
             raise InputError("--dataset_config_name goes with --dataset_name")
 
 
 @dataclass(kw_only=True)
-class TrainingSettings(Settings):
+class TrainingSettings(PushSettings, DatasetSettings):
     """What to train, on what and how. A value left as None comes from the recipe."""
 
     task: str = flag("which model to train", choices=tuple(METHODS), required=True)
     output_dir: Path = flag("where the model goes", required=True)
     train_file: Path | None = flag("labelled rows, in place of --dataset_name")
     validation_file: Path | None = flag("labelled rows (default: held out of --train_file)")
-    model_name_or_path: str = flag("the encoder to start from", "google-bert/bert-base-uncased")
+    model_name_or_path: str = flag(
+        "an encoder or a relsieve model", "google-bert/bert-base-uncased"
+    )
     recipe: str = flag("our best settings, or the published ones", "default", choices=RECIPES)
     method: str | None = flag("the method (default: the task's own)")
     config_overrides: str | None = flag("model settings, as in num_convex=64,max_length=128")
@@ -70,7 +95,8 @@ class TrainingSettings(Settings):
     overwrite_output_dir: bool = flag("start anew in a used folder", False)
 
     def __post_init__(self) -> None:
-        super().__post_init__()
+        DatasetSettings.__post_init__(self)
+        PushSettings.__post_init__(self)
         self.output_dir = Path(self.output_dir)
         if (self.dataset_name is None) == (self.train_file is None):
             raise InputError("give either --dataset_name or --train_file")
@@ -84,7 +110,7 @@ class TrainingSettings(Settings):
 
 
 @dataclass(kw_only=True)
-class EvaluationSettings(Settings):
+class EvaluationSettings(DatasetSettings):
     """What to evaluate, and on what."""
 
     model_name_or_path: str = flag("a trained model", required=True)
@@ -99,3 +125,13 @@ class EvaluationSettings(Settings):
         super().__post_init__()
         if (self.dataset_name is None) == (self.test_file is None):
             raise InputError("give either --dataset_name or --test_file")
+
+
+@dataclass(kw_only=True)
+class PredictionSettings(Settings):
+    """What to label, and with what."""
+
+    model: str
+    file: Path
+    support: Path | None = flag("examples of relations: rows with their relation")
+    output: Path | None = flag("a JSON lines file, which can be resumed (default: standard output)")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from relsieve.modeling.base import RelationModel, answer
-from relsieve.modeling.rows import NOVEL, Pair
+from relsieve.modeling.rows import NOVEL, Pair, respelled
 from relsieve.runtime import embed_together
 
 from .metrics import Metrics, compute_metrics
@@ -14,6 +14,7 @@ def evaluate_rows(
 ) -> Metrics:
     """A row counts as novel when its relation is none that the model or the examples know."""
     judge = model.judge(support, rate)
+    pairs = respelled(pairs, judge.relations)
     predictions = answer(judge, embed_together(model, model.mark(pairs)))
     novel = {str(pair.relation) for pair in pairs}.difference(judge.relations)
     metrics = compute_metrics(

@@ -16,7 +16,7 @@ from relsieve.datasets_scripts.loading import (
     sentences_of,
     split_of,
 )
-from relsieve.datasets_scripts.reading import read_pairs
+from relsieve.datasets_scripts.reading import read_pairs, read_support
 from relsieve.modeling.base import RelationModel
 from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.novel_relation import BertForNovelRelation
@@ -28,6 +28,7 @@ from relsieve.settings import EvaluationSettings
 from .episodes import evaluate_episodes
 from .metrics import Metrics
 from .report import HEADLINES, format_report
+from .results import record, result
 from .rows import evaluate_rows
 
 logger = logging.getLogger(__name__)
@@ -47,6 +48,12 @@ def evaluate(settings: EvaluationSettings) -> Metrics:
         folder = Path(settings.output_dir or (source if source.is_dir() else "."))
         with all_or_nothing(folder) as scratch:
             (scratch / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
+            if folder.resolve() == source.resolve() and not settings.support:
+                parts = metrics.get("configs") or {
+                    settings.episodes or settings.dataset_config_name: metrics
+                }
+                results = [result(settings, c, settings.split, rate, m) for c, m in parts.items()]
+                record(model.config, results, folder, scratch)
         logger.info("Wrote %s.", folder / "metrics.json")
     state.wait_for_everyone()
     state.destroy_process_group()
@@ -80,12 +87,14 @@ def _on_dataset(model: RelationModel, settings: EvaluationSettings) -> Metrics:
                 f"the model and {config} disagree on whether {min(different)!r} is known; "
                 "evaluate on the config that the model trained on"
             )
-    return _on_pairs(model, [p for s in splits for p in labelled_pairs(dataset, s)], settings)
+    return _on_pairs(
+        model, [p for s in splits for p in labelled_pairs(dataset, s, settings.columns)], settings
+    )
 
 
 def _on_pairs(model: RelationModel, pairs: list[Pair], settings: EvaluationSettings) -> Metrics:
     """Score the rows as they are or, where there are no examples to go by, in drawn episodes."""
-    support = read_pairs(settings.support, settings.columns) if settings.support else None
+    support = read_support(settings.support, settings.columns)
     lacking = isinstance(model, BertForDProto) and not (support or model.config.support_relations)
     if not (settings.episodes or lacking):
         return evaluate_rows(model, pairs, support, settings.false_alarm_rate)

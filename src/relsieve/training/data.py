@@ -7,22 +7,29 @@ import numpy as np
 
 from relsieve.datasets_scripts.loading import labelled_pairs, load_config, sentences_of
 from relsieve.datasets_scripts.reading import read_pairs
-from relsieve.modeling.rows import Pair
+from relsieve.modeling.rows import Pair, relations_of, respelled
 from relsieve.settings import TrainingSettings
 
 
 def training_pairs(settings: TrainingSettings) -> tuple[list[Pair], list[Pair] | None]:
     """The training rows, and the validation rows if there are any."""
+    train, validation = _read(settings)
+    return train, validation and respelled(validation, relations_of(train))
+
+
+def _read(settings: TrainingSettings) -> tuple[list[Pair], list[Pair] | None]:
     if settings.train_file:
         validation = settings.validation_file and read_pairs(
-            settings.validation_file, settings.columns
+            settings.validation_file, settings.columns, companion=True
         )
         return read_pairs(settings.train_file, settings.columns), validation or None
     name = str(settings.dataset_name)
     dataset = load_config(name, settings.dataset_config_name)
     dataset = sentences_of(name, dataset) or dataset
-    validation = labelled_pairs(dataset, "validation") if "validation" in dataset else None
-    return labelled_pairs(dataset, "train"), validation
+    validation = (
+        labelled_pairs(dataset, "validation", settings.columns) if "validation" in dataset else None
+    )
+    return labelled_pairs(dataset, "train", settings.columns), validation
 
 
 def sample(pairs: Sequence[Pair], each: int, seed: int) -> list[Pair]:

@@ -12,8 +12,10 @@ from accelerate.tracking import get_available_trackers
 from accelerate.utils import set_seed
 
 from relsieve.datasets_scripts.seeding import digest
+from relsieve.evaluation.results import result
 from relsieve.modeling.base import RelationModel
 from relsieve.modeling.rows import InputError
+from relsieve.publishing import destination, push
 from relsieve.runtime import quiet_transformers, start_processes
 from relsieve.settings import TrainingSettings
 
@@ -44,6 +46,8 @@ def train(settings: TrainingSettings) -> RelationModel:
     checkpoint.check(identity, overwrite=overwrite)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
+        if settings.push_to_hub:
+            destination(settings, settings.output_dir, "model").prepare()
         checkpoint.begin(identity, overwrite=overwrite)
     accelerator.wait_for_everyone()
 
@@ -57,7 +61,11 @@ def train(settings: TrainingSettings) -> RelationModel:
 
     outcome = {"processes": accelerator.num_processes, "steps taken": progress.step}
     if progress.best_score is not None:
-        outcome |= {"best step": progress.best_step, "validation accuracy": progress.best_score}
+        outcome |= {"best step": progress.best_step}
+        metrics = {"validation_accuracy": progress.best_score}
+        task.model.config.results = [
+            result(settings, settings.dataset_config_name, "validation", None, metrics)
+        ]
     task.model.config.training = task.summary | described | outcome
     if accelerator.is_main_process:
         with quiet_transformers():
@@ -66,6 +74,8 @@ def train(settings: TrainingSettings) -> RelationModel:
     accelerator.wait_for_everyone()
     accelerator.end_training()
     logger.info("Saved the model to %s.", settings.output_dir)
+    if settings.push_to_hub and accelerator.is_main_process:
+        push(settings.output_dir, settings)
     return task.model
 
 
