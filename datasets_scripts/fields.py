@@ -12,7 +12,7 @@ from relsieve.modeling.rows import InputError
 from .columns import PARTS, ROLES
 
 _WIKIDATA_ID = re.compile(r"Q\d+")
-_WHOLE = re.compile(r"\s*(-?\d{1,18})(?:[.,]0{1,2})?\s*")
+_NUMBER = re.compile(r"-?\d{1,15}([.,]0{1,2}|(\.\d+)?[eE]\+?0?\d)?")
 
 
 def gather_fields(row: dict[str, Any]) -> dict[str, Any]:
@@ -47,8 +47,10 @@ def _typed(entity: dict[str, Any]) -> dict[str, Any]:
     for key in entity.keys() & {"start", "end", "occurrence"}:
         if not isinstance(entity[key], int):
             written = _name(entity[key])
-            whole = isinstance(written, str) and _WHOLE.fullmatch(written)
-            entity[key] = int(whole[1]) if whole else written
+            entity[key] = written
+            if isinstance(written, str) and _NUMBER.fullmatch(written):
+                number = float(written.replace(",", "."))
+                entity[key] = int(number) if number.is_integer() else written
     entity["type"] = kind = _name(entity.get("type"))
     if isinstance(kind, str) and _WIKIDATA_ID.fullmatch(kind):
         entity["id"], entity["type"] = entity.get("id") or kind, None

@@ -19,7 +19,7 @@ def line_records(lines: Iterator[str]) -> Records:
     for number, line in enumerate(lines, start=1):
         if line.strip():
             try:
-                value = json.loads(line)
+                value = json.loads(line.rstrip().removesuffix(","))
             except (ValueError, RecursionError) as error:
                 reason = getattr(error, "msg", "too large or too deep")
                 problem = f"not JSON ({reason}); write one object a line"

@@ -55,7 +55,8 @@ def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = F
     for row, pair in read_checked(source, columns, labelled=labelled):
         for role, span in zip(ROLES, (pair.head, pair.tail), strict=True):
             given = row[role] if isinstance(row[role], dict) else {"text": row[role]}
-            row[role] = span._asdict() | given
+            spelled = {"text": pair.text[slice(*span)]} if "text" in given else {}
+            row[role] = span._asdict() | given | spelled
         rows.append(row)
     table = {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain(*rows))}
     with _naming(source):

@@ -38,15 +38,11 @@ def hold_out(pairs: Sequence[Pair], share: float, seed: object) -> tuple[list[Pa
 
     A sentence stays whole on one side, and every relation keeps at least one row.
     """
-    sentences = defaultdict(list)
-    for pair in pairs:
-        sentences[" ".join(pair.text.casefold().split())].append(pair)
     totals = Counter(pair.relation for pair in pairs)
     taken: Counter[str | None] = Counter()
     kept: list[Pair] = []
     held: list[Pair] = []
-    for sentence in shuffled(sentences, "hold out", seed):
-        group = sorted(sentences[sentence])
+    for group in _sentences(pairs, seed):
         counts = Counter(pair.relation for pair in group)
         wanted = any(taken[r] + 0.5 <= share * totals[r] for r in counts)
         if wanted and all(taken[r] + n < totals[r] for r, n in counts.items()):
@@ -55,3 +51,36 @@ def hold_out(pairs: Sequence[Pair], share: float, seed: object) -> tuple[list[Pa
         else:
             kept += group
     return kept, held
+
+
+def cross_folds(
+    pairs: Sequence[Pair], count: int, seed: object
+) -> list[tuple[list[Pair], list[Pair]]]:
+    """`count` ways to split the rows as (kept, held out), which hold each sentence out once.
+
+    Every relation keeps a row in each, so a sentence that is its only one is never held out.
+    """
+    totals = Counter(pair.relation for pair in pairs)
+    taken: list[Counter[str | None]] = [Counter() for _ in range(count)]
+    placed = []
+    for group in _sentences(pairs, seed):
+        counts = Counter(pair.relation for pair in group)
+        rarest = min(counts, key=totals.__getitem__)
+        *_, fold = min((taken[n][rarest], taken[n].total(), n) for n in range(count))
+        if all(taken[fold][r] + n < totals[r] for r, n in counts.items()):
+            taken[fold] += counts
+            placed += [(fold, pair) for pair in group]
+        else:
+            placed += [(-1, pair) for pair in group]
+    return [
+        ([pair for fold, pair in placed if fold != n], [pair for fold, pair in placed if fold == n])
+        for n in range(count)
+    ]
+
+
+def _sentences(pairs: Sequence[Pair], seed: object) -> list[list[Pair]]:
+    """The rows of each sentence, however it is cased and spaced, in a random order."""
+    sentences = defaultdict(list)
+    for pair in pairs:
+        sentences[" ".join(pair.text.casefold().split())].append(pair)
+    return [sorted(sentences[sentence]) for sentence in shuffled(sentences, "hold out", seed)]

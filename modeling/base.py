@@ -214,9 +214,9 @@ class RelationModel(PreTrainedModel):
                 self.train()
         return embeddings
 
-    def encode_support(self, examples: Rows) -> Support:
+    def encode_support(self, examples: Rows, known: Sequence[str] = ()) -> Support:
         """Examples in a fixed order and without repeats, so that neither can change an answer."""
-        relations, labels, marked = mark_examples(examples, self.mark)
+        relations, labels, marked = mark_examples(examples, self.mark, known)
         return Support(relations, labels.to(self.device), self.embed(marked))
 
     def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:

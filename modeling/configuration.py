@@ -25,6 +25,7 @@ class RelationConfig(PreTrainedConfig):
             and "pooler" passes that through BERT's tanh layer.
         max_length: The most tokens a row keeps, markers included.
         dropout: Replaces the encoder's own dropout rates; None keeps them.
+        word_masking, entity_masking: The chance that training hides a token, and a whole entity.
         train_word_embeddings: Whether training may change the vocabulary's embeddings.
         false_alarm_rate: The share of known rows to reject when a call names none; None decides
             by the paper's own rule.
@@ -36,6 +37,8 @@ class RelationConfig(PreTrainedConfig):
     PAPER: ClassVar[dict[str, Any]] = {
         "max_length": 128,
         "dropout": None,
+        "word_masking": 0.0,
+        "entity_masking": 0.0,
         "train_word_embeddings": True,
         "false_alarm_rate": None,
     }
@@ -47,8 +50,10 @@ class RelationConfig(PreTrainedConfig):
     pooling: str = "spans"
     max_length: int = 256
     dropout: float | None = 0.0
+    word_masking: float = 0.05
+    entity_masking: float = 0.15
     train_word_embeddings: bool = False
-    false_alarm_rate: float | None = 0.12
+    false_alarm_rate: float | None = 0.15
     training: dict[str, Any] | None = None
     results: list[dict[str, Any]] | None = None
 
@@ -93,6 +98,7 @@ class NovelRelationConfig(RelationConfig):
         num_convex, num_regional, num_irregular: Pseudo-novel rows that each adds to a batch;
             None is the batch size.
         neighbours: How many reference embeddings the neighbour score averages; 0 turns it off.
+        m3s_weight, neighbour_weight: Their scores' say in novelty, beside 1 for the best logit.
         references_per_relation: The most reference embeddings kept for a relation.
         num_references, num_calibration: The sizes of the stored tensors.
     """
@@ -115,6 +121,8 @@ class NovelRelationConfig(RelationConfig):
     num_regional: int | None = None
     num_irregular: int | None = None
     neighbours: int = 10
+    m3s_weight: float = 0.15
+    neighbour_weight: float = 0.15
     references_per_relation: int = 100
     num_references: int = 0
     num_calibration: int = 0
@@ -162,20 +170,22 @@ class DProtoConfig(RelationConfig):
         "leave_one_out": None,
     }
 
+    word_masking: float = 0.15
+    entity_masking: float = 0.3
     nca_scale: float | None = 8.0
     nota_loss_weight: float = 0.0
     train_ways: int = 14
     train_shots: int = 4
     train_queries: int = 0
     train_nota_rate: float = 0.3
-    whitening: float | None = 25.0
+    whitening: float | None = 15.0
     base_score: str = "nearest"
     use_plof: bool = False
     use_prototypes: bool = True
     use_degenerative_prototypes: bool = True
     second_degenerative_share: float = 0.0
     threshold: float = 0.9
-    leave_one_out: int | None = 10
+    leave_one_out: int | None = 30
     calibrated_ways: list[int] | None = None
     calibrated_shots: list[int] | None = None
     support_relations: list[str] | None = None

@@ -7,9 +7,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, linear, normalize
 from transformers.modeling_outputs import SequenceClassifierOutput
 
+from .added_relations import AddedRelations
 from .base import Judge, RelationModel, Verdicts
 from .configuration import NovelRelationConfig
 from .conformal import conformal_threshold
+from .dproto import prototypes
 from .m3s import (
     Strategy,
     add_pseudo_novel,
@@ -19,6 +21,7 @@ from .m3s import (
     regional_replacement,
 )
 from .rows import InputError, Rows
+from .support import Support
 
 
 class BertForNovelRelation(RelationModel):
@@ -109,38 +112,48 @@ class BertForNovelRelation(RelationModel):
         return known, torch.stack(signals, dim=1)
 
     def novelty_scores(self, signals: Tensor) -> Tensor:
-        """The mean of the standardised signals. (rows, signals) -> (rows,)"""
-        mean, spread = self.signal_stats.unbind()
-        return ((signals - mean) / spread).mean(dim=1)
+        """The weighted mean of the standardised signals. (rows, signals) -> (rows,)"""
+        config, (mean, spread) = self.config, self.signal_stats.unbind()
+        own = [1.0] if self.classifier is None else [config.m3s_weight, 1.0]
+        weights = signals.new_tensor(own + [config.neighbour_weight] * bool(config.neighbours))
+        return (signals - mean) / spread @ (weights / weights.sum())
 
-    def calibrate(
-        self, references: Tensor, labels: Tensor, typical: Tensor, held_out: Tensor
-    ) -> None:
-        """Fit the novelty score, from three sets of embeddings of known rows.
+    @torch.no_grad()
+    def imprint(self, embeddings: Tensor, labels: Tensor) -> None:
+        """Point each relation's weights at the mean of its rows, as a start for training."""
+        if self.classifier is not None:
+            weight = self.classifier.weight
+            means = prototypes(normalize(embeddings)[None], labels.to(self.device))[0]
+            weight.copy_(normalize(means) * weight.norm(dim=1, keepdim=True))
+
+    def set_references(self, embeddings: Tensor, labels: Tensor) -> None:
+        """Keep training rows' embeddings, for the neighbour score and for added relations."""
+        self.references, self.reference_labels = normalize(embeddings), labels.to(self.device)
+        self.config.num_references = len(self.references)
+
+    def calibrate(self, typical: Tensor, held_out: Tensor) -> None:
+        """Fit the novelty score, from the `signals` of two sets of known rows.
 
         Args:
-            references: Training rows, kept for the neighbour score.
-            labels: Their relations.
             typical: Rows that put the signals on one scale.
             held_out: Rows that chose nothing else. They set the thresholds.
         """
-        self.references, self.reference_labels = normalize(references), labels.to(self.device)
-        signals = torch.cat([self.signals(part)[1] for part in typical.split(512)])
-        spread = signals.std(dim=0, correction=0).clamp(min=1e-3)
-        self.signal_stats = torch.stack([signals.mean(dim=0), spread])
-        scores = [self.novelty_scores(self.signals(part)[1]) for part in held_out.split(512)]
-        self.calibration = torch.cat(scores).sort().values
-        self.config.num_references = len(self.references)
+        spread = typical.std(dim=0, correction=0).clamp(min=1e-3)
+        self.signal_stats = torch.stack([typical.mean(dim=0), spread])
+        self.calibration = self.novelty_scores(held_out).sort().values
         self.config.num_calibration = len(self.calibration)
 
     def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         if not len(self.calibration):
             raise InputError("this model is not calibrated; train it with `relsieve train`")
-        if support is not None:
-            raise InputError("BertForNovelRelation takes no examples; BertForDProto does")
         rate = self.resolve_rate(false_alarm_rate)
         threshold = None if rate is None else conformal_threshold(self.calibration, rate)
-        return _TrainedJudge(self, self.config.relations, threshold)
+        own = _TrainedJudge(self, self.config.relations, threshold)
+        if support is None:
+            return own
+        trained = Support(own.relations, self.reference_labels, self.references.float())
+        added = AddedRelations(trained, self.encode_support(support, own.relations))
+        return _ExtendedJudge(own, added, added.relations)
 
 
 @dataclass
@@ -155,3 +168,23 @@ class _TrainedJudge:
         novelty = self.model.novelty_scores(signals)
         novel = signals[:, 0] > 0 if self.threshold is None else novelty > self.threshold
         return Verdicts(closest, score, novelty.sigmoid(), novel)
+
+
+@dataclass
+class _ExtendedJudge:
+    """Added relations take the rows that they claim. The others keep the model's own verdict."""
+
+    own: Judge
+    added: AddedRelations
+    relations: list[str]
+
+    def __call__(self, embeddings: Tensor) -> Verdicts:
+        own, claims = self.own(embeddings), self.added(embeddings)
+        taken = claims.nearer & (claims.doubt < 0.5)
+        closer = taken | (claims.nearer & own.novel)
+        return Verdicts(
+            torch.where(closer, claims.closest, own.closest),
+            torch.where(closer, claims.score, own.score),
+            torch.where(taken, own.novelty.minimum(claims.doubt), own.novelty),
+            own.novel & ~taken,
+        )

@@ -15,6 +15,10 @@ _UNSPACED_SCRIPTS = (
     "CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA",
     "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN",
 )  # fmt: skip
+_DECOMPOSED = (
+    "the text has its accents as separate characters, which these offsets do not count: "
+    "normalise the text to NFC"
+)
 
 Row = Mapping[str, Any]
 
@@ -111,7 +115,7 @@ def respelled(pairs: Sequence[Pair], known: Iterable[str] = ()) -> list[Pair]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _string(value: object, name: str, limit: int = MAX_TEXT) -> str:
@@ -148,14 +152,30 @@ def _span(text: str, entity: object, role: str) -> Span:
             f"{role} is {start}:{end}, but offsets need 0 <= start < end <= {len(text)} "
             "(they count characters, and the end is exclusive)"
         )
+    if name is None and _counted_composed(text, span):
+        raise InputError(f"{role} at {start}:{end} cuts a word; {_DECOMPOSED}")
     if found.isspace():
         raise InputError(f"{role} at {start}:{end} is only white space; offsets count characters")
     return span
 
 
+def _composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def _counted_composed(text: str, span: Span) -> bool:
+    """Whether the span cuts a word, but would not if the text's accents were composed."""
+    if text.isascii() or (composed := _composed(text)) == text:
+        return False
+    cuts = [any(inside_word(form, edge) for edge in span) for form in (text, composed)]
+    return cuts == [True, False] and span.end <= len(composed)
+
+
 def _diagnose(text: str, span: Span, name: str) -> str:
     """How the offsets would have to be read to give `name`."""
     start, end = span
+    if _composed(text)[start:end] == _composed(name) and _composed(text) != text:
+        return _DECOMPOSED
     if name == text[start : end + 1]:
         return "this end is inclusive, but the end is exclusive, so add 1"
     if name in (text[start - 1 : end], text[start - 1 : end - 1]):
@@ -177,7 +197,8 @@ def whole_number(value: object, name: str) -> int:
 
 
 def _find(text: str, name: str, occurrence: object, role: str) -> Span:
-    spans = list(_occurrences(text, name))
+    forms = {name, _composed(name), unicodedata.normalize("NFD", name)}
+    spans = sorted(span for form in forms for span in _occurrences(text, form))
     if not spans:
         raise InputError(
             f"{role} {name!r:.60} is not in the text as a whole word; "

@@ -70,6 +70,7 @@ def novel_flags(encoder, train_file):
         "train_file": train_file,
         "learning_rate": 3e-3,
         "max_steps": 120,
+        "config_overrides": "word_masking=0",  # one word tells a row's relation
     }
 
 
@@ -116,6 +117,9 @@ def fewshot_flags(tmp_path_factory, encoder):
         "learning_rate": 3e-3,
         "max_steps": 150,
         "eval_steps": 75,
+        # The encoder starts from random weights, and one word tells a row's relation.
+        "keep_pretrained": 0,
+        "config_overrides": "word_masking=0",
     }
 
 

@@ -81,6 +81,9 @@ class TrainingSettings(PushSettings, DatasetSettings):
     warmup_steps: int | None = flag("steps until the learning rate peaks", least=0)
     weight_decay: float = flag("AdamW's weight decay", 0.01, least=0)
     max_grad_norm: float | None = flag("the norm at which gradients are clipped", least=1e-6)
+    keep_pretrained: float | None = flag(
+        "how far, from 0 to 1, the encoder moves back at the end", least=0
+    )
     eval_steps: int | None = flag("steps between validations (default: an epoch)", least=1)
     early_stopping_patience: int | None = flag("stop after this many with no gain", least=1)
     mixed_precision: str = flag(
@@ -102,6 +105,8 @@ class TrainingSettings(PushSettings, DatasetSettings):
             raise InputError("give either --dataset_name or --train_file")
         if self.validation_file and not self.train_file:
             raise InputError("--validation_file goes with --train_file")
+        if (self.keep_pretrained or 0) > 1:
+            raise InputError("--keep_pretrained is a share from 0 to 1")
         if self.task not in METHODS:
             raise InputError(f"--task is {' or '.join(METHODS)}, not {self.task}")
         self.method = self.method or METHODS[self.task][0]

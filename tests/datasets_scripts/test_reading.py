@@ -150,3 +150,11 @@ def test_an_unusable_file_is_named(tmp_path, name, content, message):
         (tmp_path / name).write_bytes(content)
     with pytest.raises(InputError, match=f"{name}.*{message}"):
         read_rows(tmp_path / name)
+
+
+def test_decomposed_accents_never_shift_an_entity(tmp_path):
+    row = {"text": "Ame\u0301lie by Jeunet", "head": "Am\u00e9lie", "tail": "Jeunet"}
+    assert parse_rows(read_rows(write_jsonl(tmp_path / "a.jsonl", [row])))[0].head == (0, 7)
+    for head in ({"start": 0, "end": 6}, {"start": 0, "end": 6, "text": row["head"]}):
+        with pytest.raises(InputError, match="NFC"):
+            read_rows(write_jsonl(tmp_path / "a.jsonl", [row | {"head": head}]))

@@ -28,7 +28,7 @@ CLEAN = f"{HEADER}\n{FIRST}\n{SECOND}\n"
         f"{HEADER}\n{FIRST}\n{HEADER}\n{SECOND}",
         f",{HEADER}\n0,{FIRST}\n1,{SECOND}",
         "text,Head Start,head.end,tailStart,tail_end,relation\n"
-        "Alien by Scott,0.0,5, 9,14,director\nLyon in France,0,4,8,14,NA",
+        "Alien by Scott,0.0,5, 9,1.4E+01,director\nLyon in France,0,4,8,14,NA",
         f"{HEADER}\nAlien by Scott,\"{{'start': 0, 'end': 5}}\",Scott,director\n{SECOND}",
     ],
 )

@@ -20,7 +20,8 @@ def folder(tmp_path, novel_dir):
 
 def recalibrated(model):
     embeddings = model.encode(make_rows(KNOWN, 10, seed=5))
-    model.calibrate(embeddings[::2], torch.arange(20) // 5, embeddings, embeddings[20:])
+    model.set_references(embeddings[::2], torch.arange(20) // 5)
+    model.calibrate(model.signals(embeddings)[1], model.signals(embeddings[20:])[1])
     return model
 
 

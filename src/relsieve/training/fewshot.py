@@ -1,6 +1,7 @@
 """The task of `BertForDProto`: episodes drawn on the way, thresholds from held-out relations."""
 
 import logging
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -39,6 +40,7 @@ class FewShotTask(Task):
             new_learning_rate=2e-3,
             per_device_train_batch_size=1,
             num_train_epochs=1,
+            keep_pretrained=0.3,
             min_steps=30,
             early_stopping_patience=5,
         ),
@@ -115,7 +117,7 @@ class FewShotTask(Task):
         _, right = self._score(embeddings, pool, Shape(ways, shots, "fixed", 0))
         return float(right.float().mean())
 
-    def calibrate(self) -> None:
+    def calibrate(self, fit: Callable[[Task], object]) -> None:
         model, config, pool = self.model, self.model.config, Pool(self.held_out)
         if config.whitening is not None:
             background = embed_together(model, model.mark(self.background))

@@ -18,7 +18,8 @@ from tqdm.auto import tqdm
 from relsieve.modeling.rows import InputError
 
 from .checkpoint import Checkpoint, Progress, Weights
-from .optimizer import make_optimizer, schedule
+from .masking import mask_words
+from .optimizer import is_pretrained, make_optimizer, schedule
 from .task import Task
 
 logger = logging.getLogger(__name__)
@@ -26,8 +27,9 @@ CHECKPOINT_SECONDS = 120
 
 
 class Loop:
-    def __init__(self, task: Task, accelerator: Accelerator):
+    def __init__(self, task: Task, accelerator: Accelerator, *, log: bool = True):
         self.task, self.accelerator, self.settings = task, accelerator, task.settings
+        self.log = accelerator.log if log else lambda values, step: None
         self.batches = self.settings.gradient_accumulation_steps * accelerator.num_processes
         self.total, self.validation_interval = task.steps(self.batches)
         task.model.to(accelerator.device).train()
@@ -38,9 +40,14 @@ class Loop:
         self.progress = Progress()
         self.best: Weights = {}
 
-    def run(self, checkpoint: Checkpoint) -> Progress:
+    def run(self, checkpoint: Checkpoint | None) -> Progress:
         """Train from the checkpoint on, and leave the best weights in the model."""
-        self.progress, self.best = checkpoint.restore(self.weights, self.optimizer)
+        back = self.task.recipe.keep_pretrained
+        first = {
+            n: t.to("cpu", copy=True) for n, t in self.weights.items() if back and is_pretrained(n)
+        }
+        if checkpoint:
+            self.progress, self.best = checkpoint.restore(self.weights, self.optimizer)
         progress, scaler, main = (
             self.progress,
             self.accelerator.scaler,
@@ -64,8 +71,10 @@ class Loop:
                 if self._due(self.validation_interval):
                     self._validate()
                 late = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-                if main and (
-                    self._due(self.settings.save_steps) if self.settings.save_steps else late
+                if (
+                    main
+                    and checkpoint
+                    and (self._due(self.settings.save_steps) if self.settings.save_steps else late)
                 ):
                     progress.scaler = scaler.state_dict() if scaler else None
                     checkpoint.save(progress, self.weights, self.best, self.optimizer)
@@ -73,6 +82,9 @@ class Loop:
 
         for name, tensor in self.best.items():
             self.weights[name].copy_(tensor)
+        # Training forgets what its own relations do not need, and new relations need that.
+        for name, tensor in first.items():
+            self.weights[name].lerp_(tensor.to(self.accelerator.device), back)
         self.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
         self.accelerator.free_memory()
         return progress
@@ -87,8 +99,10 @@ class Loop:
             torch.manual_seed(
                 np.random.SeedSequence([self.settings.seed, index]).generate_state(1)[0]
             )
+            batch = self.task.batch(index)
+            batch["input_ids"] = mask_words(self.task.model, batch["input_ids"])
             with nullcontext() if place == own[-1] else accelerator.no_sync(self.model):
-                loss = self.model(**self.task.batch(index)).loss / len(own)
+                loss = self.model(**batch).loss / len(own)
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.clip_grad_norm_(self.model.parameters(), recipe.max_grad_norm)
@@ -109,14 +123,14 @@ class Loop:
                 "lower --learning_rate, or try --mixed_precision no"
             )
         rate = max(group["lr"] for group in self.optimizer.param_groups)
-        self.accelerator.log({"loss": loss, "learning_rate": rate}, step=self.progress.step)
+        self.log({"loss": loss, "learning_rate": rate}, step=self.progress.step)
         return loss
 
     def _validate(self) -> None:
         progress, score = self.progress, self.task.validate()
         if score is None:
             return
-        self.accelerator.log({"validation_accuracy": score}, step=progress.step)
+        self.log({"validation_accuracy": score}, step=progress.step)
         gained = progress.best_score is None or score > progress.best_score
         progress.validations_since_best = 0 if gained else progress.validations_since_best + 1
         if gained or score == progress.best_score:  # of equals, the longer trained is the surer

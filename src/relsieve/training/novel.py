@@ -1,14 +1,17 @@
 """The task of `BertForNovelRelation`: shuffled batches, and a conformal threshold."""
 
 import logging
+from collections import Counter
+from collections.abc import Callable
 from functools import lru_cache
 from typing import ClassVar
 
 import numpy as np
 import torch
+from accelerate.utils import set_seed
 from torch import Tensor
 
-from relsieve.datasets_scripts.splitting import hold_out
+from relsieve.datasets_scripts.splitting import cross_folds, hold_out
 from relsieve.modeling.conformal import rows_needed
 from relsieve.modeling.novel_relation import BertForNovelRelation
 from relsieve.modeling.packing import Indices, pad
@@ -24,6 +27,11 @@ logger = logging.getLogger(__name__)
 VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.2, 6000
 # Fewer rows than the minimum would choose a checkpoint by luck, so they all calibrate instead.
 MIN_SELECTION_ROWS, MAX_SELECTION_ROWS = 200, 2000
+FEW_ROWS, FOLDS = 2000, 3  # below that many, all rows train, and cross-fitting calibrates
+RARE_ROWS = 2
+
+# The rows that train, that choose the checkpoint, and that set the threshold (None to cross-fit).
+Split = tuple[list[Pair], list[Pair], list[Pair] | None]
 
 
 class NovelTask(Task):
@@ -33,7 +41,7 @@ class NovelTask(Task):
             scale_with_width=True,
             new_learning_rate=2e-3,
             per_device_train_batch_size=32,
-            num_train_epochs=3,
+            num_train_epochs=4,
             min_steps=60,
             early_stopping_patience=5,
         ),
@@ -45,11 +53,13 @@ class NovelTask(Task):
         ),
     }
     model: BertForNovelRelation
-    data: tuple[list[Pair], list[Pair], list[Pair]]
+    data: Split
 
-    def __init__(self, settings: TrainingSettings):
+    def __init__(self, settings: TrainingSettings, fold: Split | None = None):
+        """With a `fold`, a rehearsal: the same run on some of the rows, to score the others."""
         super().__init__(settings)
-        train, selection, calibration = _split(*training_pairs(settings), settings.seed)
+        self.data = fold or _split(*training_pairs(settings), settings.seed)
+        train, selection, calibration = self.data
         relations = relations_of(train)
         if len(relations) < 2:
             raise InputError(f"every row is {relations[0]!r}; training needs two relations or more")
@@ -57,25 +67,23 @@ class NovelTask(Task):
         self.model = self.start(
             BertForNovelRelation, label2id=ids, id2label={n: name for name, n in ids.items()}
         )
-        rate = self.model.resolve_rate(None)
-        needed = max(1, rows_needed(rate or 0))
-        if len(calibration) < needed:
-            raise InputError(
-                f"false_alarm_rate={rate} needs {needed} held-out rows to calibrate on, and there "
-                f"are {len(calibration)}; give that many in --validation_file, or about "
-                f"{round(needed / VALIDATION_SHARE)} different sentences in all"
-            )
+        self.folds = cross_folds(train, FOLDS, settings.seed) if calibration is None else []
+        scored = len(calibration or []) + sum(len(held_out) for _, held_out in self.folds)
+        if fold is None:
+            _check_enough(scored, self.model.resolve_rate(None))
+            _name_rare_relations(train)
 
-        self.data = train, selection, calibration
-        self.train, self.selection, self.calibration = map(self.model.mark, self.data)
+        self.train, self.selection = self.model.mark(train), self.model.mark(selection)
         self.labels, self.selection_labels = self._labels(train), self._labels(selection)
+        if len(train) < FEW_ROWS:  # so few steps would be spent on finding the relations' centres
+            self.model.imprint(self.model.embed(self.train), self.labels)
         self.batch_size = min(self.recipe.per_device_train_batch_size, len(train))
         self.epoch_batches = len(train) / self.batch_size
         self.summary = {
             "relations": len(relations),
             "training rows": len(train),
-            "selection rows": len(selection),
-            "calibration rows": len(calibration),
+            **({"folds": FOLDS} if self.folds else {"selection rows": len(selection)}),
+            "calibration rows": scored,
         }
 
     def batch(self, index: int) -> dict[str, Tensor]:
@@ -90,18 +98,37 @@ class NovelTask(Task):
         logits = self.model.known_logits(embed_together(self.model, self.selection))
         return float((logits.argmax(dim=1).cpu() == self.selection_labels).float().mean())
 
-    def calibrate(self) -> None:
-        model, config = self.model, self.model.config
-        kept = sample(self.data[0], max(config.references_per_relation, 1), self.settings.seed)
-        references, typical, held_out = (
-            embed_together(model, rows)
-            for rows in (
-                model.mark(kept),
-                self.selection or self.train[:MAX_SELECTION_ROWS],
-                self.calibration,
+    def calibrate(self, fit: Callable[[Task], object]) -> None:
+        self._keep_references()
+        if self.folds:
+            typical = held_out = torch.cat(
+                [self._rehearse(*fold, fit) for fold in self.folds if fold[1]]
             )
-        )
-        model.calibrate(references, self._labels(kept), typical, held_out)
+        else:
+            train, selection, calibration = self.data
+            typical = self._signals(selection or train[:MAX_SELECTION_ROWS])
+            held_out = self._signals(calibration or [])
+        self.model.calibrate(typical, held_out)
+
+    def _rehearse(
+        self, kept: list[Pair], held_out: list[Pair], fit: Callable[[Task], object]
+    ) -> Tensor:
+        """The signals of rows under a model like this one that has not trained on them."""
+        logger.info("Training again without %d rows, to score them.", len(held_out))
+        set_seed(self.settings.seed)
+        rehearsal = NovelTask(self.settings, (kept, [], held_out))
+        fit(rehearsal)
+        rehearsal._keep_references()
+        return rehearsal._signals(held_out)
+
+    def _keep_references(self) -> None:
+        model, each = self.model, max(self.model.config.references_per_relation, 1)
+        kept = sample(self.data[0], each, self.settings.seed)
+        model.set_references(embed_together(model, model.mark(kept)), self._labels(kept))
+
+    def _signals(self, pairs: list[Pair]) -> Tensor:
+        embeddings = embed_together(self.model, self.model.mark(pairs))
+        return torch.cat([self.model.signals(part)[1] for part in embeddings.split(512)])
 
     def _labels(self, pairs: list[Pair]) -> Tensor:
         return torch.tensor([self.ids[str(pair.relation)] for pair in pairs])
@@ -112,10 +139,9 @@ def _order(size: int, seed: int, epoch: int) -> Indices:
     return np.random.default_rng([seed, epoch]).permutation(size)
 
 
-def _split(
-    train: list[Pair], validation: list[Pair] | None, seed: int
-) -> tuple[list[Pair], list[Pair], list[Pair]]:
-    """The rows that train, those that choose the checkpoint, and those that set the threshold."""
+def _split(train: list[Pair], validation: list[Pair] | None, seed: int) -> Split:
+    if validation is None and len(train) < FEW_ROWS:
+        return sorted(train), [], None
     if validation is None:
         share = min(VALIDATION_SHARE, MAX_VALIDATION_ROWS / len(train))
         train, validation = hold_out(train, share, seed)
@@ -131,3 +157,17 @@ def _split(
     share = min(0.5, MAX_SELECTION_ROWS / len(usable))
     calibration, selection = hold_out(usable, share, ["selection", seed])
     return train, selection, calibration
+
+
+def _check_enough(rows: int, rate: float | None) -> None:
+    if rows < (needed := max(1, rows_needed(rate or 0))):
+        raise InputError(
+            f"false_alarm_rate={rate} needs {needed} held-out rows to calibrate on, and there are "
+            f"{rows}; give more different sentences, in --validation_file if there is one"
+        )
+
+
+def _name_rare_relations(train: list[Pair]) -> None:
+    counts = Counter(str(pair.relation) for pair in set(train))
+    if rare := [f"{name!r} ({n})" for name, n in sorted(counts.items()) if n <= RARE_ROWS]:
+        logger.warning("Kept, but with too few rows to learn well: %s.", ", ".join(rare))

@@ -57,7 +57,7 @@ def train(settings: TrainingSettings) -> RelationModel:
     progress = loop.run(checkpoint)
     del loop  # the optimiser's state is twice the size of the model
     logger.info("Calibrating.")
-    task.calibrate()
+    task.calibrate(lambda rehearsal: Loop(rehearsal, accelerator, log=False).run(None))
 
     outcome = {"processes": accelerator.num_processes, "steps taken": progress.step}
     if progress.best_score is not None:

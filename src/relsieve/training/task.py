@@ -3,6 +3,7 @@
 import json
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, TypeVar
 
@@ -31,7 +32,7 @@ class Recipe:
     eval_steps: int | None = None
     warmup_steps: int | None = None  # None is a tenth of the steps
     min_steps: int = 1  # so that a small file is trained for long enough
-    layer_decay: float = 1.0  # each layer's learning rate, relative to the one above it
+    keep_pretrained: float = 0.0  # how far the encoder is moved back to its start, at the end
     new_learning_rate: float | None = None  # for the markers and the head
     scale_with_width: bool = False  # whether `learning_rate` is meant for a width of 384
 
@@ -58,8 +59,8 @@ class Task(ABC):
         """The model's accuracy on validation data, or None where there is too little of it."""
 
     @abstractmethod
-    def calibrate(self) -> None:
-        """Set the trained model's thresholds."""
+    def calibrate(self, fit: Callable[["Task"], object]) -> None:
+        """Set the trained model's thresholds. `fit` trains another task, should that help."""
 
     def start(self, kind: type[Model], **config: Any) -> Model:
         """Make the model to train, and settle the recipe for it."""

@@ -1,0 +1,44 @@
+"""Peak memory and speed of `relsieve predict`, on a file's rows repeated to two sizes."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from relsieve import read_rows
+
+
+def measure(model, rows, count):
+    with TemporaryDirectory() as folder:
+        source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
+        with source.open("w") as file:
+            file.writelines(json.dumps(row) + "\n" for row in islice(cycle(rows), count))
+        command = [sys.executable, "-m", "relsieve", "predict", model, source, "--output", output]
+        start = time.perf_counter()
+        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+        if status:
+            sys.exit("relsieve predict failed")
+        return usage.ru_maxrss, count / (time.perf_counter() - start)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model")
+    parser.add_argument("file")
+    parser.add_argument("--rows", type=int, nargs=2, default=[20_000, 200_000])
+    options = parser.parse_args()
+    rows = read_rows(options.file).to_list()
+    results = [measure(options.model, rows, count) for count in options.rows]
+    for count, (peak, speed) in zip(options.rows, results, strict=True):
+        print(
+            f"{count:,} rows: peak {peak:,} ({peak / results[0][0]:.2f}x), {speed:.0f} a second"
+        )
+
+
+if __name__ == "__main__":
+    main()
