@@ -35,9 +35,7 @@ def main():
     rows = read_rows(options.file).to_list()
     results = [measure(options.model, rows, count) for count in options.rows]
     for count, (peak, speed) in zip(options.rows, results, strict=True):
-        print(
-            f"{count:,} rows: peak {peak:,} ({peak / results[0][0]:.2f}x), {speed:.0f} a second"
-        )
+        print(f"{count:,} rows: peak {peak:,} ({peak / results[0][0]:.2f}x), {speed:.0f} a second")
 
 
 if __name__ == "__main__":

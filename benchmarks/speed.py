@@ -17,7 +17,7 @@ from relsieve import BertForDProto, read_rows
 from relsieve.demo import SAMPLES
 from relsieve.modeling.base import answer
 from relsieve.modeling.thresholds import LEVELS
-from relsieve.runtime import quiet_transformers
+from relsieve.runtime import quiet_transformers, start_processes
 from relsieve.training import TrainingSettings
 from relsieve.training.loop import Loop
 from relsieve.training.novel import FEW_ROWS, NovelTask
@@ -54,8 +54,8 @@ def novel_loop(encoder, rows, folder):
     model = loop.task.model
     points = torch.randn(REFERENCES, model.encoder.size, device=model.device)
     model.set_references(points, torch.arange(REFERENCES) % RELATIONS)
-    signals = model.signals(points[:100])[1]
-    model.calibrate(signals, signals)
+    evidence = model.evidence(points[:100])
+    model.calibrate(evidence, evidence)
     return loop
 
 
@@ -109,6 +109,7 @@ def main():
     parser.add_argument("--file", default=SAMPLES / "train.jsonl", help="rows, in any format")
     parser.add_argument("--rows", type=int, default=256)
     options = parser.parse_args()
+    start_processes(None)
     rows = read_rows(options.file).to_list()
     rows = random.Random(0).sample(rows, min(options.rows, len(rows)))
     print(f"{options.encoder}, {torch.get_num_threads()} threads, torch {torch.__version__}")

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from .configuration import DProtoConfig
+from .dproto import squared_distances
 from .support import Support, SupportScorer
 from .whitening import fit_whitening, whiten
 
@@ -37,6 +38,10 @@ class AddedRelations:
         points = whiten(torch.cat([trained.embeddings, examples.embeddings]), self.whitening)
         labels = torch.cat([trained.labels, examples.labels + self.trained])
         self.scorer = SupportScorer(DProtoConfig(), points[None], labels)
+        self.examples, self.labels = (
+            points[None, len(trained.labels) :],
+            labels[len(trained.labels) :],
+        )
 
         scatter = (points - self.scorer.prototypes[0, labels]).square().sum(dim=1)
         old, new = scatter.split([len(trained.labels), len(examples.labels)])
@@ -45,9 +50,12 @@ class AddedRelations:
         self.variance = variance.clamp(min=1e-3)
 
     def __call__(self, embeddings: Tensor) -> Claims:
-        distances = self.scorer.distances(whiten(embeddings, self.whitening)[None])[0]
+        queries = whiten(embeddings, self.whitening)[None]
         # The mean of K rows lies 1 / K further from every query than their relation's centre.
-        distances = distances / self.variance - 1 / self.scorer.shots
+        distances = self.scorer.distances(queries)[0] / self.variance - 1 / self.scorer.shots
+        # A row much like an example belongs with it, however far that lies from its prototype.
+        direct = squared_distances(queries, self.examples)[0] / self.variance
+        distances.scatter_reduce_(1, self.labels.expand_as(direct), direct.to(distances), "amin")
         rival = distances[:, : self.trained].amin(dim=1)
         nearest, place = distances[:, self.trained :].min(dim=1)
         shares = (-SHARPNESS * distances).softmax(dim=1)

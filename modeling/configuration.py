@@ -149,8 +149,9 @@ class DProtoConfig(RelationConfig):
         use_prototypes, use_degenerative_prototypes: Whether they join the set of equation 7.
         second_degenerative_share: The share of the K - 2 degenerative prototypes that join it.
         threshold: The paper's tau, for calls without a false alarm rate.
-        leave_one_out: The number of examples at which they count as much as the calibration in
-            setting the threshold; None ignores them. It has no effect with PLOF.
+        leave_one_out: The variance by which one example's own score may differ from the
+            calibration by chance. Examples that differ by more move the threshold; None ignores
+            them. It has no effect with PLOF.
         calibrated_ways, calibrated_shots: The episode shapes that the thresholds were set on.
         support_relations, num_support: The saved examples' relations, and their number.
     """
@@ -185,7 +186,7 @@ class DProtoConfig(RelationConfig):
     use_degenerative_prototypes: bool = True
     second_degenerative_share: float = 0.0
     threshold: float = 0.9
-    leave_one_out: int | None = 30
+    leave_one_out: float | None = 0.2
     calibrated_ways: list[int] | None = None
     calibrated_shots: list[int] | None = None
     support_relations: list[str] | None = None

@@ -120,9 +120,10 @@ class EpisodeRule:
         shift = support.new_zeros(len(support), 1)
         fellows = shots[labels][shots[labels] > 1]
         if config.leave_one_out is not None and not config.use_plof and len(fellows):
-            trust = len(fellows) / (len(fellows) + config.leave_one_out)
-            left_out = self.scorer.left_out_log_scores()
-            shift = trust * table.shift(left_out, fellows, ways, level)[:, None]
+            seen = table.shift(self.scorer.left_out_log_scores(), fellows, ways, level)[:, None]
+            # A small difference is mostly chance, and a large one mostly another domain.
+            chance = config.leave_one_out / len(fellows) + 1e-12
+            shift = seen * seen.square() / (seen.square() + chance)
         # All (E, N). `novelty` leaves the shift out, so that it does not depend on the rate.
         self.middle = middle.expand(len(support), -1)
         self.spread = (high - low).clamp(min=1e-2).expand_as(self.middle)

@@ -1,10 +1,12 @@
 """`BertForNovelRelation`: k trained relations, or `<novel>`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, linear, normalize
+from torch.nn.functional import cross_entropy, linear, normalize, one_hot
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .added_relations import AddedRelations
@@ -23,6 +25,18 @@ from .m3s import (
 from .rows import InputError, Rows
 from .support import Support
 
+# How much of a relation's own mean novelty is taken out, and the rows at which half of that is.
+OFFSET_SHARE, OFFSET_ROWS = 0.75, 5
+
+
+class Evidence(NamedTuple):
+    logits: Tensor  # (rows, k)
+    signals: Tensor  # (rows, signals) that rise with novelty, the M3S margin first
+
+    @classmethod
+    def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
+        return cls(*map(torch.cat, zip(*parts, strict=True)))
+
 
 class BertForNovelRelation(RelationModel):
     """Names the relation between two entities, or says that it is none that it was trained on."""
@@ -32,6 +46,7 @@ class BertForNovelRelation(RelationModel):
     references: Tensor  # (num_references, size) unit embeddings of training rows
     reference_labels: Tensor  # (num_references,)
     signal_stats: Tensor  # (2, signals) the mean and spread of each signal over known rows
+    relation_offsets: Tensor  # (k,) taken from the novelty of the rows closest to each relation
     calibration: Tensor  # (num_calibration,) sorted novelty scores of held-out known rows
 
     def __init__(self, config: NovelRelationConfig):
@@ -52,6 +67,7 @@ class BertForNovelRelation(RelationModel):
         self.register_buffer("references", torch.zeros(config.num_references, size))
         self.register_buffer("reference_labels", torch.zeros(config.num_references).long())
         self.register_buffer("signal_stats", torch.ones(2, signals))
+        self.register_buffer("relation_offsets", torch.zeros(known))
         self.register_buffer("calibration", torch.zeros(config.num_calibration))
         self.post_init()  # type: ignore[no-untyped-call]
 
@@ -101,22 +117,23 @@ class BertForNovelRelation(RelationModel):
         return self._logits(self._features(embeddings))[0]
 
     @torch.no_grad()
-    def signals(self, embeddings: Tensor) -> tuple[Tensor, Tensor]:
-        """The known logits, and (rows, signals) that rise with novelty, the M3S margin first."""
+    def evidence(self, embeddings: Tensor) -> Evidence:
         known, margin = self._logits(self._features(embeddings))
         signals = [margin] if self.classifier is None else [margin, -known.amax(dim=1)]
         if self.config.neighbours:
             similarity = normalize(embeddings) @ self.references.float().T
             nearest = similarity.topk(min(self.config.neighbours, len(self.references))).values
             signals.append(-nearest.mean(dim=1))
-        return known, torch.stack(signals, dim=1)
+        return Evidence(known, torch.stack(signals, dim=1))
 
-    def novelty_scores(self, signals: Tensor) -> Tensor:
-        """The weighted mean of the standardised signals. (rows, signals) -> (rows,)"""
+    def novelty_scores(self, evidence: Evidence) -> Tensor:
+        """The weighted mean of the standardised signals, less the closest relation's offset."""
+        logits, signals = evidence
         config, (mean, spread) = self.config, self.signal_stats.unbind()
         own = [1.0] if self.classifier is None else [config.m3s_weight, 1.0]
         weights = signals.new_tensor(own + [config.neighbour_weight] * bool(config.neighbours))
-        return (signals - mean) / spread @ (weights / weights.sum())
+        scores = (signals - mean) / spread @ (weights / weights.sum())
+        return scores - self.relation_offsets[logits.argmax(dim=1)]
 
     @torch.no_grad()
     def imprint(self, embeddings: Tensor, labels: Tensor) -> None:
@@ -131,15 +148,24 @@ class BertForNovelRelation(RelationModel):
         self.references, self.reference_labels = normalize(embeddings), labels.to(self.device)
         self.config.num_references = len(self.references)
 
-    def calibrate(self, typical: Tensor, held_out: Tensor) -> None:
-        """Fit the novelty score, from the `signals` of two sets of known rows.
+    def calibrate(
+        self, typical: Evidence, held_out: Evidence, labels: Tensor | None = None
+    ) -> None:
+        """Fit the novelty score, from the `evidence` on two sets of known rows.
 
         Args:
             typical: Rows that put the signals on one scale.
             held_out: Rows that chose nothing else. They set the thresholds.
+            labels: The relations of `typical`. Given these, a relation with few training rows,
+                whose rows all look strange, gets a more lenient threshold.
         """
-        spread = typical.std(dim=0, correction=0).clamp(min=1e-3)
-        self.signal_stats = torch.stack([typical.mean(dim=0), spread])
+        spread = typical.signals.std(dim=0, correction=0).clamp(min=1e-3)
+        self.signal_stats = torch.stack([typical.signals.mean(dim=0), spread])
+        self.relation_offsets.zero_()
+        if labels is not None:
+            members = one_hot(labels.to(self.device), len(self.relation_offsets)).T.float()
+            totals = members @ self.novelty_scores(typical)
+            self.relation_offsets = OFFSET_SHARE * totals / (members.sum(dim=1) + OFFSET_ROWS)
         self.calibration = self.novelty_scores(held_out).sort().values
         self.config.num_calibration = len(self.calibration)
 
@@ -163,10 +189,10 @@ class _TrainedJudge:
     threshold: Tensor | None  # without one, the paper's (k + 1)-way argmax decides
 
     def __call__(self, embeddings: Tensor) -> Verdicts:
-        known, signals = self.model.signals(embeddings)
-        score, closest = known.softmax(dim=1).max(dim=1)
-        novelty = self.model.novelty_scores(signals)
-        novel = signals[:, 0] > 0 if self.threshold is None else novelty > self.threshold
+        evidence = self.model.evidence(embeddings)
+        score, closest = evidence.logits.softmax(dim=1).max(dim=1)
+        novelty = self.model.novelty_scores(evidence)
+        novel = evidence.signals[:, 0] > 0 if self.threshold is None else novelty > self.threshold
         return Verdicts(closest, score, novelty.sigmoid(), novel)
 
 

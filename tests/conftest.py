@@ -14,6 +14,7 @@ from tests.stand_ins import write_semeval, write_tacred
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 NO_WAITING = SimpleNamespace(**vars(time) | {"sleep": lambda _: None})  # between retries
+UNMASKED = "word_masking=0,entity_masking=0"  # one word tells a made-up row's relation
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 
@@ -70,7 +71,7 @@ def novel_flags(encoder, train_file):
         "train_file": train_file,
         "learning_rate": 3e-3,
         "max_steps": 120,
-        "config_overrides": "word_masking=0",  # one word tells a row's relation
+        "config_overrides": f"{UNMASKED},m3s_weight=1,neighbour_weight=1",
     }
 
 
@@ -117,9 +118,8 @@ def fewshot_flags(tmp_path_factory, encoder):
         "learning_rate": 3e-3,
         "max_steps": 150,
         "eval_steps": 75,
-        # The encoder starts from random weights, and one word tells a row's relation.
-        "keep_pretrained": 0,
-        "config_overrides": "word_masking=0",
+        "keep_pretrained": 0,  # the tiny encoder starts from random weights
+        "config_overrides": UNMASKED,
     }
 
 

@@ -1,9 +1,18 @@
 import pytest
 
-from relsieve import NOVEL
-from tests.helpers import KNOWN, UNSEEN, assert_same_predictions, make_rows
+from relsieve import NOVEL, BertForNovelRelation
+from tests.helpers import KNOWN, UNSEEN, assert_same_predictions, make_rows, run
 
 EXAMPLES = make_rows(UNSEEN[:2], 5, seed=3)
+
+
+@pytest.fixture(scope="module")
+def novel_model(tmp_path_factory, novel_flags, fewshot_dir):
+    """Started from the few-shot model: four relations alone teach a random encoder too little."""
+    folder = tmp_path_factory.mktemp("from-base")
+    options = {"model_name_or_path": fewshot_dir, "learning_rate": 1e-4, "max_steps": 20}
+    assert run("train", output_dir=folder, **novel_flags | options) == 0
+    return BertForNovelRelation.from_pretrained(folder)
 
 
 def share_right(rows, predictions):

@@ -21,6 +21,7 @@ def share(rows, predictions, key, wanted=None):
 
 
 def test_new_relations_are_named_and_others_rejected(fewshot_model):
+    fewshot_model.config.false_alarm_rate = 0.1
     predictions = fewshot_model.predict(ROWS, support=EXAMPLES)
     assert share(ROWS[:75], predictions[:75], "label") > 0.7
     others = make_rows(VERBS[:12], 10, seed=2)

@@ -21,7 +21,7 @@ def folder(tmp_path, novel_dir):
 def recalibrated(model):
     embeddings = model.encode(make_rows(KNOWN, 10, seed=5))
     model.set_references(embeddings[::2], torch.arange(20) // 5)
-    model.calibrate(model.signals(embeddings)[1], model.signals(embeddings[20:])[1])
+    model.calibrate(model.evidence(embeddings), model.evidence(embeddings[20:]))
     return model
 
 

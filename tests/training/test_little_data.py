@@ -41,7 +41,7 @@ def test_every_row_trains_and_the_rate_still_holds(little_flags, tmp_path, capsy
     model = BertForNovelRelation.from_pretrained(tmp_path / "m")
     assert model.config.relations == sorted([*VERBS[:6], "007"])
     assert model.config.training["training rows"] == len(ROWS) == model.config.num_calibration + 1
-    assert model.config.training["steps taken"] >= 60
+    assert model.config.training["steps taken"] >= 40
     fresh = [
         r for v, n in zip(KNOWN, (450, 240, 120, 60), strict=True) for r in make_rows([v], n, 1)
     ]

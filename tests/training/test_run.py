@@ -121,7 +121,12 @@ def test_bf16_trains(tmp_path, novel_flags):
     options = novel_flags | {"mixed_precision": "bf16"}
     assert run("train", output_dir=tmp_path, **options) == 0
     assert record(tmp_path)["mixed_precision"] == "bf16"
-    assert BertForNovelRelation.from_pretrained(tmp_path).config.results[0]["metrics"]["validation_accuracy"] > 0.9
+    assert (
+        BertForNovelRelation.from_pretrained(tmp_path).config.results[0]["metrics"][
+            "validation_accuracy"
+        ]
+        > 0.9
+    )
 
 
 def test_a_cpu_trains_in_fp32(novel_dir):

@@ -48,7 +48,9 @@ def evaluate(settings: EvaluationSettings) -> Metrics:
         folder = Path(settings.output_dir or (source if source.is_dir() else "."))
         with all_or_nothing(folder) as scratch:
             (scratch / "metrics.json").write_text(json.dumps(metrics, indent=2) + "\n")
-            if folder.resolve() == source.resolve() and not settings.support:
+            if folder.resolve() == source.resolve() and not (
+                settings.support or settings.joint_plof
+            ):
                 parts = metrics.get("configs") or {
                     settings.episodes or settings.dataset_config_name: metrics
                 }

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from relsieve.datasets_scripts.splitting import cross_folds, hold_out
 from relsieve.modeling.conformal import rows_needed
-from relsieve.modeling.novel_relation import BertForNovelRelation
+from relsieve.modeling.novel_relation import BertForNovelRelation, Evidence
 from relsieve.modeling.packing import Indices, pad
 from relsieve.modeling.rows import NOVEL, InputError, Pair, relations_of
 from relsieve.runtime import embed_together
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 VALIDATION_SHARE, MAX_VALIDATION_ROWS = 0.2, 6000
 # Fewer rows than the minimum would choose a checkpoint by luck, so they all calibrate instead.
 MIN_SELECTION_ROWS, MAX_SELECTION_ROWS = 200, 2000
-FEW_ROWS, FOLDS = 2000, 3  # below that many, all rows train, and cross-fitting calibrates
+FEW_ROWS, FOLDS = 2000, 5  # below that many, all rows train, and cross-fitting calibrates
 RARE_ROWS = 2
 
 # The rows that train, that choose the checkpoint, and that set the threshold (None to cross-fit).
@@ -42,7 +42,7 @@ class NovelTask(Task):
             new_learning_rate=2e-3,
             per_device_train_batch_size=32,
             num_train_epochs=4,
-            min_steps=60,
+            min_steps=40,
             early_stopping_patience=5,
         ),
         "paper": Recipe(
@@ -101,34 +101,45 @@ class NovelTask(Task):
     def calibrate(self, fit: Callable[[Task], object]) -> None:
         self._keep_references()
         if self.folds:
-            typical = held_out = torch.cat(
-                [self._rehearse(*fold, fit) for fold in self.folds if fold[1]]
-            )
+            evidence = Evidence.join(self._rehearse(*fold, fit) for fold in self.folds if fold[1])
+            labels = self._labels([pair for _, held_out in self.folds for pair in held_out])
+            self.model.calibrate(evidence, evidence, labels)
         else:
             train, selection, calibration = self.data
-            typical = self._signals(selection or train[:MAX_SELECTION_ROWS])
-            held_out = self._signals(calibration or [])
-        self.model.calibrate(typical, held_out)
+            typical = self._evidence(selection or train[:MAX_SELECTION_ROWS])
+            self.model.calibrate(typical, self._evidence(calibration or []))
 
     def _rehearse(
         self, kept: list[Pair], held_out: list[Pair], fit: Callable[[Task], object]
-    ) -> Tensor:
-        """The signals of rows under a model like this one that has not trained on them."""
+    ) -> Evidence:
+        """The evidence on rows from a model like this one that has not trained on them."""
         logger.info("Training again without %d rows, to score them.", len(held_out))
         set_seed(self.settings.seed)
         rehearsal = NovelTask(self.settings, (kept, [], held_out))
         fit(rehearsal)
         rehearsal._keep_references()
-        return rehearsal._signals(held_out)
+        logits, signals = rehearsal._evidence(held_out)
+        # Two runs score even their own training rows a little differently; take that out.
+        return Evidence(
+            logits, signals + (self._levels() - rehearsal._levels())[logits.argmax(dim=1)]
+        )
+
+    def _levels(self) -> Tensor:
+        """The median signals of each relation's stored training rows. (k, signals)"""
+        signals, labels = (
+            self.model.evidence(self.model.references).signals,
+            self.model.reference_labels,
+        )
+        return torch.stack([signals[labels == n].median(dim=0).values for n in labels.unique()])
 
     def _keep_references(self) -> None:
         model, each = self.model, max(self.model.config.references_per_relation, 1)
         kept = sample(self.data[0], each, self.settings.seed)
         model.set_references(embed_together(model, model.mark(kept)), self._labels(kept))
 
-    def _signals(self, pairs: list[Pair]) -> Tensor:
+    def _evidence(self, pairs: list[Pair]) -> Evidence:
         embeddings = embed_together(self.model, self.model.mark(pairs))
-        return torch.cat([self.model.signals(part)[1] for part in embeddings.split(512)])
+        return Evidence.join(map(self.model.evidence, embeddings.split(512)))
 
     def _labels(self, pairs: list[Pair]) -> Tensor:
         return torch.tensor([self.ids[str(pair.relation)] for pair in pairs])
