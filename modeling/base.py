@@ -21,7 +21,7 @@ from transformers import (
 from .configuration import RelationConfig
 from .conformal import check_rate
 from .encoder import PairEncoder
-from .hub import Destination
+from .hub import Destination, UploadError
 from .marking import Marker
 from .packing import batches_by_length, pad
 from .remote_code import write_card, write_code
@@ -167,7 +167,11 @@ class RelationModel(PreTrainedModel):
         """
         if not _is_first_process():
             return None
-        return self.upload(Destination(repo_id, public=private is False, token=token), **commit)
+        try:
+            return self.upload(Destination(repo_id, public=private is False, token=token), **commit)
+        except UploadError as error:
+            retry = f"model.push_to_hub({repo_id!r}, private={private is not False})"
+            raise UploadError(f"{error}\nThe model is whole. To try again: {retry}") from error
 
     def upload(
         self, destination: Destination, saved: Path | None = None, **commit: Any

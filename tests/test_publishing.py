@@ -161,6 +161,12 @@ def test_a_failed_upload_prints_a_command_that_mends_it(hub, train_flags, capsys
     assert hub.repos[MODEL].files["model.safetensors"] == saved
 
 
+def test_a_failed_upload_from_python_says_how_to_retry(hub, novel_model):
+    hub.faults = {"commit": 500}
+    with pytest.raises(OSError, match=r"try again: model.push_to_hub\('tester/model'"):
+        novel_model.push_to_hub("tester/model")
+
+
 def test_the_users_own_card_is_pushed(hub, novel_dir, tmp_path):
     folder = shutil.copytree(novel_dir, tmp_path / "model")
     (folder / "README.md").write_text("Mine.")
