@@ -9,7 +9,7 @@ from datasets import load_dataset
 
 from relsieve import NOVEL, BertForNovelRelation
 from relsieve.evaluation.metrics import compute_metrics
-from relsieve.modeling.base import answer
+from relsieve.modeling.predictor import answer
 
 RELATIONS, SHOTS, DRAWS = 4, 5, 20
 

@@ -15,7 +15,7 @@ from transformers import pipeline
 
 from relsieve import BertForDProto, read_rows
 from relsieve.demo import SAMPLES
-from relsieve.modeling.base import answer
+from relsieve.modeling.predictor import answer
 from relsieve.modeling.thresholds import LEVELS
 from relsieve.runtime import quiet_transformers, start_processes
 from relsieve.training import TrainingSettings

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from typing import Any
 
 from relsieve.modeling.rows import InputError
 
@@ -11,6 +12,7 @@ PARTS = ("text", "start", "end", "type", "occurrence")
 FIELDS = ("text", *ROLES, "relation", *(f"{role}_{part}" for role in ROLES for part in PARTS))
 
 
+@lru_cache(maxsize=1024)
 def simplified(name: object) -> str:
     """`Head Start`, `head.start` and `headStart` are one name."""
     return re.sub(r"[\W_]+", "", str(name).casefold()) or str(name).strip()
@@ -72,6 +74,12 @@ class Columns:
 def _places(names: tuple[str, ...], wanted: str) -> list[int]:
     exact = [n for n, name in enumerate(names) if name == wanted]
     return exact or [n for n, name in enumerate(names) if simplified(name) == simplified(wanted)]
+
+
+def look_up(row: Mapping[str, Any], name: str) -> Any:
+    """The value of a column that passes through under its own spelling, or None."""
+    found = _places(tuple(row), name)
+    return row[list(row)[found[0]]] if found else None
 
 
 def free_name(name: str, taken: Iterable[str]) -> str:

@@ -28,7 +28,7 @@ def gather_fields(row: dict[str, Any]) -> dict[str, Any]:
                 if _name(merged.get(part)) not in (None, _name(value)) and _name(value):
                     raise InputError(f"{role} and {role}_{part} disagree; keep one of them")
                 merged[part] = merged.get(part) or (_name(value) if part == "text" else value)
-            entity = _typed(merged)
+            entity = typed_entity(merged)
         if entity is not None or role in row:
             row[role] = entity or None
     return row
@@ -43,7 +43,8 @@ def _entity(value: object) -> object:
     return _name(value)
 
 
-def _typed(entity: dict[str, Any]) -> dict[str, Any]:
+def typed_entity(entity: dict[str, Any]) -> dict[str, Any]:
+    """The entity with whole numbers for offsets, and without its empty parts."""
     for key in entity.keys() & {"start", "end", "occurrence"}:
         if not isinstance(entity[key], int):
             written = _name(entity[key])

@@ -14,7 +14,7 @@ from datasets import ClassLabel, Dataset, Features
 
 from relsieve.modeling.rows import InputError
 
-from .columns import Columns
+from .columns import FIELDS, Columns
 from .json_files import document_records, line_records
 from .records import ClassName, Record, Records
 from .tables import delimited_records, sheet_records
@@ -22,6 +22,7 @@ from .tables import delimited_records, sheet_records
 STANDARD_INPUT = "-"
 _SEMEVAL = re.compile(r'(\d+)\s+"(.*)"\s*')
 _UNREAD = (".xls", ".ods", ".numbers", ".gz", ".zip", ".bz2", ".zst", ".pkl", ".docx", ".pdf")
+_STRUCTURED = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".xlsx", ".xlsm", ".parquet")
 _BATCH, _PEEK = 1024, 1 << 16
 # Bytes that are not UTF-8 survive as lone surrogates, and so fail their own row alone.
 _TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape", "newline": ""}
@@ -44,6 +45,19 @@ def read_records(source: Path | Dataset, columns: Columns) -> Records:
     else:
         with source.open(**_TEXT) as file:
             yield from _text_records(file, suffix, columns)
+
+
+def read_documents(path: Path, columns: str | None) -> Records:
+    """The records of a table or a JSON file. Any other file is one document of plain text."""
+    if path.suffix.lower() in (*_STRUCTURED, *_UNREAD):
+        yield from read_records(path, Columns(columns, set(FIELDS) - {"text"}))
+    else:
+        with (
+            io.TextIOWrapper(sys.stdin.buffer, **_TEXT)
+            if str(path) == STANDARD_INPUT
+            else path.open(**_TEXT) as file
+        ):
+            yield Record("the text", {"id": path.name, "text": file.read()})
 
 
 def estimate_rows(path: Path) -> int | None:

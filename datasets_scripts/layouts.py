@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from relsieve.modeling.rows import InputError, Row, whole_number
+from relsieve.modeling.rows import NO_RELATION, InputError, Row, whole_number
 
 from .columns import ROLES, listed
 from .fields import gather_fields
@@ -18,11 +18,18 @@ _TACRED_EDGES = [(f"{role}_start", f"{role}_end") for role in _TACRED_ROLES.valu
 _TELLING = 20  # TACRED rows in which an entity of one word is all but sure to occur
 
 
-def to_rows(record: object, tacred_inclusive: bool = True) -> list[dict[str, Any]]:
-    """The rows of a record: one, or for SpERT one for each relation."""
+def to_rows(
+    record: object, tacred_inclusive: bool = True, unrelated: bool = False
+) -> list[dict[str, Any]]:
+    """The rows of a record: one, or for SpERT one for each relation.
+
+    With `unrelated`, a SpERT sentence that has no relation gives a `no_relation` row.
+    """
     if not isinstance(record, dict):
         raise InputError(f"a row is an object with text, head and tail, not {record!r:.40}")
     try:
+        if unrelated and record.get("relations") == [] and len(record.get("entities") or []) > 1:
+            record = record | {"relations": [{"type": NO_RELATION, "head": 0, "tail": 1}]}
         return [gather_fields(row) for row in _convert(dict(record), tacred_inclusive)]
     except InputError:
         raise
@@ -143,20 +150,23 @@ def tacred_is_inclusive(records: Iterable[object]) -> bool:
     return True
 
 
-def _from_spert(record: dict[str, Any]) -> list[dict[str, Any]]:
+def spert_sentence(record: dict[str, Any]) -> tuple[str, list[dict[str, Any]]]:
+    """Take the words and the entities out of a record, as text and offsets into it."""
     sentence = _Sentence(record)
-    entities = dict(
-        enumerate(
-            sentence.span("an entity", e["start"], e["end"], e.get("text"))
-            | {"type": e.get("type")}
-            for e in record.pop("entities")
-        )
-    )
+    return sentence.text, [
+        sentence.span("an entity", e["start"], e["end"], e.get("text")) | {"type": e.get("type")}
+        for e in record.pop("entities")
+    ]
+
+
+def _from_spert(record: dict[str, Any]) -> list[dict[str, Any]]:
+    text, found = spert_sentence(record)
+    entities = dict(enumerate(found))
     return [
         _with_rest(
-            {"text": sentence.text}
+            {"text": text}
             | {role: dict(entities[relation[role]]) for role in ROLES}
-            | {"relation": relation.get("type"), "entities": list(entities.values())},
+            | {"relation": relation.get("type"), "entities": found},
             record,
         )
         for relation in record.pop("relations")

@@ -3,8 +3,9 @@
 import json
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -59,14 +60,13 @@ def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = F
             row[role] = span._asdict() | given | spelled
         rows.append(row)
     table = {key: [row.get(key) for row in rows] for key in dict.fromkeys(chain(*rows))}
-    with _naming(source):
+    with naming(source):
         return Dataset.from_dict(table, on_mixed_types="use_json")
 
 
 def read_pairs(source: Source, columns: ColumnNames = None, **options: Any) -> list[Pair]:
     """A file's labelled rows, as a model reads them. `options` are those of `read_checked`."""
-    rows = read_checked(source, columns, labelled=True, **options)
-    return [pair._replace(relation=row["relation"]) for row, pair in rows]
+    return [pair for _, pair in read_checked(source, columns, labelled=True, **options)]
 
 
 def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | None:
@@ -77,23 +77,30 @@ def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | No
 
 
 def stream_rows(
-    source: Source, columns: ColumnNames = None, *, labelled: bool = False, companion: bool = False
+    source: Source,
+    columns: ColumnNames = None,
+    *,
+    labelled: bool = False,
+    companion: bool = False,
+    unrelated: bool = False,
 ) -> Iterator[Entry]:
     """Every row in order, the bad ones too, in flat memory.
 
     A `companion` is a command's second file, which need not have the columns named for the first.
+    `unrelated` is that of `to_rows`.
     """
     extras = [f for f in FIELDS if f.endswith(("type", "occurrence"))]
     names = Columns(columns, FIELDS if companion else extras + ["relation"] * (not labelled))
-    with _naming(source):
+    with naming(source):
         records = read_records(source if isinstance(source, Dataset) else Path(source), names)
         sample = list(islice(records, _SAMPLE))
         inclusive = tacred_is_inclusive(record.content for record in sample)
-        first = [entry for record in sample for entry in _entries(record, inclusive, labelled)]
+        convert = partial(to_rows, tacred_inclusive=inclusive, unrelated=unrelated)
+        first = [entry for record in sample for entry in _entries(record, convert, labelled)]
         _check_offsets(first)
         yield from first
         for record in records:
-            yield from _entries(record, inclusive, labelled)
+            yield from _entries(record, convert, labelled)
 
 
 def name_of(source: Source) -> str:
@@ -107,14 +114,15 @@ def read_checked(
     columns: ColumnNames = None,
     *,
     labelled: bool,
-    companion: bool = False,
     limit: int | None = None,
+    **options: bool,
 ) -> list[tuple[dict[str, Any], Pair]]:
-    """All the rows or one error. Relations that differ only in letter case become one."""
+    """All the rows or one error. Relations that differ only in letter case become one.
+
+    `options` are those of `stream_rows`.
+    """
     rows, problems = [], []
-    for count, entry in enumerate(
-        stream_rows(source, columns, labelled=labelled, companion=companion)
-    ):
+    for count, entry in enumerate(stream_rows(source, columns, labelled=labelled, **options)):
         if count == limit:
             raise InputError(
                 f"{name_of(source)} has more than {limit:,} rows, the limit; give fewer"
@@ -133,14 +141,18 @@ def read_checked(
             logger.warning("%s: reading the relation %r as %r.", name_of(source), written, name)
     for row in named:
         row["relation"] = usual[row["relation"]]
-    return rows
+    return [
+        (row, pair._replace(relation=row["relation"]) if labelled else pair) for row, pair in rows
+    ]
 
 
-def _entries(record: Record, tacred_inclusive: bool, labelled: bool) -> list[Entry]:
+def _entries(
+    record: Record, convert: Callable[[object], list[dict[str, Any]]], labelled: bool
+) -> list[Entry]:
     place, content, problem = record
     try:
         _encode(content).encode()
-        rows = [] if problem else to_rows(content, tacred_inclusive)
+        rows = [] if problem else convert(content)
     except UnicodeEncodeError:
         problem = NOT_UTF8
     except InputError as error:
@@ -186,7 +198,7 @@ def _check_offsets(entries: list[Entry]) -> None:
 
 
 @contextmanager
-def _naming(source: Source) -> Iterator[None]:
+def naming(source: Source) -> Iterator[None]:
     """Name the file in any error. The libraries behind the formats raise all kinds on damage."""
     try:
         yield

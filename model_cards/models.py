@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from relsieve.modeling.configuration import NovelRelationConfig, RelationConfig
+from relsieve.modeling.configuration import DProtoConfig, NovelRelationConfig, RelationConfig
 
 from .rendering import is_ours, render
 
@@ -36,7 +36,9 @@ def model_card(config: RelationConfig, repo_id: str | None = None) -> str:
             {"name": title, "results": [_indexed(r, config) for r in results]}
         ]
     return render(
-        "novel-relation" if isinstance(config, NovelRelationConfig) else "dproto",
+        config.model_type.removeprefix("relsieve-")
+        if isinstance(config, NovelRelationConfig | DProtoConfig)
+        else "baseline",
         "model",
         metadata,
         config=config,

@@ -1,12 +1,14 @@
 """What every relsieve model does alike: load, save, encode and predict."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple, Protocol, Self, TypedDict, cast
+from typing import Any, ClassVar, Self, cast
 
+import numpy as np
 import torch
 from huggingface_hub import CommitInfo
 from torch import Tensor
@@ -17,50 +19,25 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.utils.hub import cached_file
 
 from .configuration import RelationConfig
-from .conformal import check_rate
 from .encoder import PairEncoder
+from .exported import GRAPH, OnnxEncoder
 from .hub import Destination, UploadError
 from .marking import Marker
-from .packing import batches_by_length, pad
+from .packing import batches_by_length, pad, to_device
+from .predictor import Predictor
 from .remote_code import write_card, write_code
-from .rows import NOVEL, InputError, Rows, parse_rows
+from .rows import InputError, Pair, Rows, parse_rows
 from .saving import all_or_nothing, finish_save
 from .support import Support, mark_examples
 
-CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 16384
-CHUNK = 4096  # rows that `predict` sorts by length and holds as embeddings at one time
-_JUDGED = 512  # rows compared with the stored embeddings at one time
 _PUSH_OPTIONS = ("private", "token", "commit_message", "revision", "create_pr")
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 
 
-class Prediction(TypedDict):
-    label: str
-    closest: str
-    score: float
-    novelty: float
-
-
-class Verdicts(NamedTuple):
-    """The parts of many predictions, as tensors of one shape."""
-
-    closest: Tensor
-    score: Tensor
-    novelty: Tensor
-    novel: Tensor
-
-
-class Judge(Protocol):
-    """Decides about pair embeddings, each on its own."""
-
-    relations: list[str]
-
-    def __call__(self, embeddings: Tensor) -> Verdicts: ...
-
-
-class RelationModel(PreTrainedModel):
+class RelationModel(Predictor, PreTrainedModel):
     """A `PairEncoder` with its tokenizer. A subclass adds a loss (`forward`) and a `judge`."""
 
     config_class: type[RelationConfig] = RelationConfig
@@ -68,6 +45,7 @@ class RelationModel(PreTrainedModel):
     base_model_prefix = "relsieve"
     _supports_sdpa = True
     tokenizer: PreTrainedTokenizerBase
+    SHIPS_CODE: ClassVar[bool] = True  # whether a save runs without relsieve
 
     def __init__(self, config: RelationConfig):
         # Remote code has a copy of each class for each entry point, so `isinstance` would fail.
@@ -76,13 +54,15 @@ class RelationModel(PreTrainedModel):
                 f"{type(self).__name__} cannot be built on a {config.model_type} config"
             )
         super().__init__(config)
-        self.encoder = PairEncoder(config)
+        self.encoder = (OnnxEncoder if config.exported else PairEncoder)(config)
 
     @classmethod
-    def from_encoder(cls, name: str, *, recipe: str = "default", **settings: Any) -> Self:
+    def from_encoder(
+        cls, name: str, *, recipe: str = "default", whole: bool = False, **settings: Any
+    ) -> Self:
         """An untrained model on a pretrained encoder, or on that of a trained relsieve model.
 
-        `settings` override the recipe's config.
+        `settings` override the recipe's config. `whole` takes the trained model's head too.
         """
         start, report = AutoModel.from_pretrained(
             name, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
@@ -92,6 +72,10 @@ class RelationModel(PreTrainedModel):
         trained = start if isinstance(start, RelationModel) else None
         described = dict(trained.config.encoder_config or {}) if trained else start.config.to_dict()
         described.pop("_name_or_path", None)
+        if trained and trained.config.exported:
+            raise InputError("an exported model cannot be trained; give the one that it came from")
+        if trained:
+            settings = {"encoder_layers": trained.config.encoder_layers} | settings
         origin = trained.config.base_model if trained else None
         config = cls.config_class(
             recipe=recipe,
@@ -102,11 +86,21 @@ class RelationModel(PreTrainedModel):
         model = cls(config)
         if trained:
             model.encoder.inherit(trained.encoder)
+            if whole:
+                model.inherit_head(trained)
             model.tokenizer = trained.tokenizer
         else:
             model.encoder.adopt(start)
             model.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         return model
+
+    def inherit_head(self, trained: "RelationModel") -> None:
+        """Take all of a trained model's weights, to score rows in another way."""
+        theirs, own = dict(trained.named_parameters()), dict(self.named_parameters())
+        fits = all(name in theirs and theirs[name].shape == own[name].shape for name in own)
+        if not fits or trained.config.relations != self.config.relations:
+            raise InputError("its relations or its head differ, so the model has to be trained")
+        self.load_state_dict({name: theirs[name] for name in own}, strict=False)
 
     @classmethod
     def from_pretrained(  # type: ignore[override]
@@ -127,11 +121,13 @@ class RelationModel(PreTrainedModel):
             )
         options = {key: kwargs[key] for key in _HUB_OPTIONS if key in kwargs}
         model.tokenizer = AutoTokenizer.from_pretrained(
-            source, config=model.encoder.backbone.config, **options
+            source, config=model.encoder.inner, **options
         )
         # Without its files a tokenizer still loads, and reads every word as unknown.
         if len(model.tokenizer) <= len(model.tokenizer.all_special_ids):
             raise InputError(f"{source} lacks tokenizer.json; copy or train it again")
+        if isinstance(model.encoder, OnnxEncoder):
+            model.encoder.load(Path(str(cached_file(source, GRAPH, **options))).read_bytes())
         return cast(Self, loaded if wants_report else model)
 
     def save_pretrained(  # type: ignore[override]
@@ -187,7 +183,10 @@ class RelationModel(PreTrainedModel):
     ) -> None:
         super().save_pretrained(folder, **options)
         self.tokenizer.save_pretrained(folder)
-        write_code(self, folder)
+        if isinstance(self.encoder, OnnxEncoder):
+            (folder / GRAPH).write_bytes(self.encoder.graph)
+        if self.SHIPS_CODE:
+            write_code(self, folder)
         write_card(self, folder, earlier / "README.md", repo_id)
 
     @cached_property
@@ -203,57 +202,49 @@ class RelationModel(PreTrainedModel):
         """The pair embeddings, (rows, size), on the model's device."""
         return self.embed(self.mark(parse_rows(rows)))
 
+    def represent(self, pairs: list[Pair]) -> Any:
+        return self.embed(self.mark(pairs))
+
+    def collate(
+        self, pairs: list[Pair], marked: list[list[int]], labels: Tensor
+    ) -> dict[str, Tensor]:
+        """The arguments of `forward` for a training batch."""
+        return pad(marked) | {"labels": labels}
+
     @torch.no_grad()
     def embed(self, marked: Sequence[Sequence[int]]) -> Tensor:
         """The pair embeddings of rows that are marked already, without dropout."""
-        embeddings = torch.empty(len(marked), self.encoder.size, device=self.device)
-        tokens = CPU_BATCH_TOKENS if self.device.type == "cpu" else GPU_BATCH_TOKENS
+        device, tokens = self.encoder.markers.weight.device, self.encoder.batch_tokens
+        embeddings = torch.empty(len(marked), self.encoder.size, device=device)
+        with self.evaluating():
+            for batch in batches_by_length([len(row) for row in marked], tokens):
+                places = to_device(np.array(batch), device)
+                embeddings[places] = self.encoder(**pad([marked[index] for index in batch]))
+        return embeddings
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Turn dropout off for a while."""
         if training := self.training:
             self.train(False)
         try:
-            for batch in batches_by_length([len(row) for row in marked], tokens):
-                embeddings[batch] = self.encoder(**pad([marked[index] for index in batch]))
+            yield
         finally:
             if training:
                 self.train()
-        return embeddings
+
+    def placed(self, labels: Tensor) -> Tensor:
+        """Labels on the model's device, without a wait for it."""
+        return labels.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def known_logits(self, embeddings: Tensor) -> Tensor:
+        """(rows, size) -> (rows, k), for a model with trained relations."""
+        raise NotImplementedError
 
     def encode_support(self, examples: Rows, known: Sequence[str] = ()) -> Support:
         """Examples in a fixed order and without repeats, so that neither can change an answer."""
         relations, labels, marked = mark_examples(examples, self.mark, known)
         return Support(relations, labels.to(self.device), self.embed(marked))
-
-    def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
-        """Prepare to decide about embeddings, with these examples and at this rate."""
-        raise NotImplementedError
-
-    def predict(
-        self,
-        rows: Rows,
-        *,
-        support: Rows | None = None,
-        false_alarm_rate: float | None = None,
-    ) -> list[Prediction]:
-        """Name each row's relation, or call it `<novel>`.
-
-        Args:
-            rows: Dicts with text, head and tail, or a `Dataset` of them.
-            support: Examples of relations: rows with `relation`.
-            false_alarm_rate: The share of rows of known relations that may be called `<novel>`.
-        """
-        return self.predict_with(self.judge(support, false_alarm_rate), rows)
-
-    def predict_with(self, judge: Judge, rows: Rows) -> list[Prediction]:
-        """`predict` with a `judge` that is prepared already, for many calls with one support."""
-        pairs, predictions = parse_rows(rows), []
-        for first in range(0, len(pairs), CHUNK):
-            predictions += answer(judge, self.embed(self.mark(pairs[first : first + CHUNK])))
-        return predictions
-
-    def resolve_rate(self, false_alarm_rate: float | None) -> float | None:
-        """The rate asked for, or else the model's own. None stands for the paper's rule."""
-        rate = self.config.false_alarm_rate if false_alarm_rate is None else false_alarm_rate
-        return None if rate is None else check_rate(rate)
 
 
 def _is_first_process() -> bool:
@@ -261,18 +252,3 @@ def _is_first_process() -> bool:
     return not (
         distributed.is_available() and distributed.is_initialized() and distributed.get_rank()
     )
-
-
-@torch.no_grad()
-def answer(judge: Judge, embeddings: Tensor) -> list[Prediction]:
-    """The predictions for (rows, size) embeddings."""
-    predictions: list[Prediction] = []
-    for first in range(0, len(embeddings), _JUDGED):
-        verdicts = judge(embeddings[first : first + _JUDGED])
-        for index, score, novelty, novel in zip(*(v.tolist() for v in verdicts), strict=True):
-            closest = judge.relations[index]
-            label = NOVEL if novel else closest
-            predictions.append(
-                Prediction(label=label, closest=closest, score=score, novelty=novelty)
-            )
-    return predictions

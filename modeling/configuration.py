@@ -7,10 +7,15 @@ from transformers import PreTrainedConfig
 
 from .rows import NOVEL, InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# For each format, the values under which a model of the one before behaves as it did.
+_MIGRATIONS: dict[int, dict[str, dict[str, Any]]] = {
+    2: {"relsieve-novel-relation": {"reversed_share": 0.0, "mismatched_share": 0.0}},
+}
 _RECORDED = {
     "format_version", "recipe", "encoder_config", "base_model", "training", "results",
-    "num_references", "num_calibration",
+    "exported", "chat_model",
+    "num_references", "num_calibration", "entity_types", "type_pairs", "screened",
     "calibrated_ways", "calibrated_shots", "support_relations", "num_support",
 }  # fmt: skip
 
@@ -21,6 +26,8 @@ class RelationConfig(PreTrainedConfig):
     Attributes:
         encoder_config: The encoder's own config, as a dict.
         base_model: The name of the encoder that training started from.
+        encoder_layers: Keeps only this many of the encoder's first layers; None keeps them all.
+        exported: "fp32" or "int8" where the encoder is an ONNX graph.
         pooling: "spans" joins the means of the two marked entities, "cls" takes the first token,
             and "pooler" passes that through BERT's tanh layer.
         max_length: The most tokens a row keeps, markers included.
@@ -47,6 +54,8 @@ class RelationConfig(PreTrainedConfig):
     recipe: str = "default"
     encoder_config: dict[str, Any] | None = None
     base_model: str | None = None
+    encoder_layers: int | None = None
+    exported: str | None = None
     pooling: str = "spans"
     max_length: int = 256
     dropout: float | None = 0.0
@@ -56,6 +65,12 @@ class RelationConfig(PreTrainedConfig):
     false_alarm_rate: float | None = 0.15
     training: dict[str, Any] | None = None
     results: list[dict[str, Any]] | None = None
+
+    @property
+    def relations(self) -> list[str]:
+        """The trained relations, in the order of the logits. A few-shot model has none."""
+        names = [name for _, name in sorted((self.id2label or {}).items())]
+        return names[:-1] if names[-1:] == [NOVEL] else []
 
     @classmethod
     def adjustable(cls) -> dict[str, Any]:
@@ -82,6 +97,10 @@ class RelationConfig(PreTrainedConfig):
                 f"this is a {kind} model, not a {cls.model_type} one; load it with "
                 f"{(config_dict.get('architectures') or ['AutoModel'])[0]}"
             )
+        for version in range(config_dict.get("format_version", 1) + 1, FORMAT_VERSION + 1):
+            config_dict = (
+                _MIGRATIONS[version].get(kind, {}) | config_dict | {"format_version": version}
+            )
         if cls._auto_class is None:  # not remote code: `pipeline` has no need to trust any
             config_dict = {k: v for k, v in config_dict.items() if k != "custom_pipelines"}
         return super().from_dict(config_dict, **kwargs)
@@ -97,10 +116,15 @@ class NovelRelationConfig(RelationConfig):
         convex_combination, regional_replacement, irregular_replacement: The three strategies.
         num_convex, num_regional, num_irregular: Pseudo-novel rows that each adds to a batch;
             None is the batch size.
+        reversed_share, mismatched_share: Decoys that each batch gains, as shares of its size: its
+            own rows with head and tail swapped, and other pairs of its sentences.
         neighbours: How many reference embeddings the neighbour score averages; 0 turns it off.
         m3s_weight, neighbour_weight: Their scores' say in novelty, beside 1 for the best logit.
         references_per_relation: The most reference embeddings kept for a relation.
         num_references, num_calibration: The sizes of the stored tensors.
+        entity_types, type_pairs: The types in the training rows, and the [head, tail] pairs of
+            them that each relation joins. None in a pair stands for any type.
+        screened: Whether the model has a screen, which rules out pairs for `extract`.
     """
 
     model_type = "relsieve-novel-relation"
@@ -109,6 +133,8 @@ class NovelRelationConfig(RelationConfig):
         "pooling": "cls",
         "head": "linear",
         "temperature": 0.1,
+        "reversed_share": 0.0,
+        "mismatched_share": 0.0,
         "neighbours": 0,
     }
 
@@ -120,27 +146,49 @@ class NovelRelationConfig(RelationConfig):
     num_convex: int | None = None
     num_regional: int | None = None
     num_irregular: int | None = None
+    reversed_share: float = 0.25
+    mismatched_share: float = 0.25
     neighbours: int = 10
     m3s_weight: float = 0.15
     neighbour_weight: float = 0.15
     references_per_relation: int = 100
     num_references: int = 0
     num_calibration: int = 0
-
-    @property
-    def relations(self) -> list[str]:
-        """The known relations, in the order of the logits."""
-        return [name for _, name in sorted((self.id2label or {}).items()) if name != NOVEL]
+    entity_types: list[str] | None = None
+    type_pairs: dict[str, list[list[str | None]]] | None = None
+    screened: bool = False
 
 
-class DProtoConfig(RelationConfig):
+class EpisodeConfig(RelationConfig):
+    """What the models that train on episodes share.
+
+    Attributes:
+        train_ways, train_shots, train_queries, train_nota_rate: The shape of a training episode.
+    """
+
+    TASK: ClassVar[str] = "few-shot-relation-classification"
+    PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
+        "pooling": "pooler",
+        "train_ways": 5,
+        "train_shots": 5,
+        "train_queries": 3,
+    }
+
+    word_masking: float = 0.15
+    entity_masking: float = 0.3
+    train_ways: int = 14
+    train_shots: int = 4
+    train_queries: int = 0
+    train_nota_rate: float = 0.3
+
+
+class DProtoConfig(EpisodeConfig):
     """Settings of `BertForDProto`.
 
     Attributes:
         nca_scale: Embeddings are made unit length and their squared distances multiplied by this;
             None leaves them as they are.
         nota_loss_weight: Alpha of equation 1.
-        train_ways, train_shots, train_queries, train_nota_rate: The shape of a training episode.
         whitening: Evens out the directions in which training rows vary most, which are those
             that tell the training relations apart. The value is the ridge, in mean variances;
             None turns it off.
@@ -157,28 +205,17 @@ class DProtoConfig(RelationConfig):
     """
 
     model_type = "relsieve-dproto"
-    TASK: ClassVar[str] = "few-shot-relation-classification"
-    PAPER: ClassVar[dict[str, Any]] = RelationConfig.PAPER | {
-        "pooling": "pooler",
+    PAPER: ClassVar[dict[str, Any]] = EpisodeConfig.PAPER | {
         "nca_scale": None,
         "nota_loss_weight": 1e-5,
-        "train_ways": 5,
-        "train_shots": 5,
-        "train_queries": 3,
         "whitening": None,
         "base_score": "ratio",
         "use_plof": True,
         "leave_one_out": None,
     }
 
-    word_masking: float = 0.15
-    entity_masking: float = 0.3
     nca_scale: float | None = 8.0
     nota_loss_weight: float = 0.0
-    train_ways: int = 14
-    train_shots: int = 4
-    train_queries: int = 0
-    train_nota_rate: float = 0.3
     whitening: float | None = 15.0
     base_score: str = "nearest"
     use_plof: bool = False

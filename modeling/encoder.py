@@ -6,13 +6,14 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, PreTrainedModel
 
 from .configuration import RelationConfig
-from .layers import FAMILIES, first_position
+from .layers import FAMILIES, Attends, first_position
 from .linear import speed_up
 from .marking import HEAD_CLOSE, HEAD_OPEN, MARKERS, TAIL_CLOSE, TAIL_OPEN
-from .packing import Indices, plan_attention
+from .packing import Indices, plan_attention, to_device, unpad
 from .rows import InputError
 
 MIN_LENGTH = 16
+CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32768
 POOLINGS = ("spans", "cls", "pooler")
 
 
@@ -34,19 +35,30 @@ class PairEncoder(nn.Module):
         if config.dropout is not None:
             rates = [key for key in settings if "dropout" in key and settings[key]]
             settings |= dict.fromkeys(rates, config.dropout)
-        inner = AutoConfig.for_model(**settings)
-        longest = inner.max_position_embeddings - first_position(inner)
-        if not MIN_LENGTH <= config.max_length <= longest:
-            raise InputError(f"max_length must lie between {MIN_LENGTH} and {longest}")
+        self.inner = inner = AutoConfig.for_model(**settings)
+        self.longest: int = inner.max_position_embeddings - first_position(inner)
+        if not MIN_LENGTH <= config.max_length <= self.longest:
+            raise InputError(f"max_length must lie between {MIN_LENGTH} and {self.longest}")
+        if (layers := config.encoder_layers) is not None:
+            if not 1 <= layers <= inner.num_hidden_layers:
+                raise InputError(f"encoder_layers must lie between 1 and {inner.num_hidden_layers}")
+            inner.num_hidden_layers = layers
 
-        self.backbone = AutoModel.from_config(inner)
-        self.backbone.pooler = None  # weights that get no gradient stop distributed training
-        speed_up(self.backbone)
-        hidden = inner.hidden_size
+        self.hidden = hidden = int(inner.hidden_size)
+        self._build()
         self.pooling, self.first_marker = config.pooling, int(inner.vocab_size)
         self.markers = nn.Embedding(len(MARKERS), hidden)
         self.pooler = nn.Linear(hidden, hidden) if config.pooling == "pooler" else None
         self.size: int = 2 * hidden if config.pooling == "spans" else hidden
+
+    def _build(self) -> None:
+        self.backbone = AutoModel.from_config(self.inner)
+        self.backbone.pooler = None  # weights that get no gradient stop distributed training
+        speed_up(self.backbone)
+
+    @property
+    def batch_tokens(self) -> int:
+        return CPU_BATCH_TOKENS if self.markers.weight.is_cpu else GPU_BATCH_TOKENS
 
     @torch.no_grad()
     def adopt(self, pretrained: PreTrainedModel) -> None:
@@ -61,41 +73,54 @@ class PairEncoder(nn.Module):
 
     def inherit(self, trained: "PairEncoder") -> None:
         """Take a trained model's weights and markers. Its pooling may differ."""
+        if self.inner.num_hidden_layers > trained.inner.num_hidden_layers:
+            raise InputError(f"it has only {trained.inner.num_hidden_layers} layers")
         self.load_state_dict(trained.state_dict(), strict=False)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """(rows, length) twice -> (rows, size). Inputs on the CPU spare a GPU a wait."""
-        real = attention_mask.cpu().numpy().astype(bool)
-        ids, lengths = input_ids.cpu().numpy()[real], real.sum(1)
-        starts, ends = self._pooled_ranges(ids, lengths)
+        ids, lengths = unpad(input_ids, attention_mask)
+        means = self.pool(ids, lengths, *self.pooled_ranges(ids, lengths)).view(len(lengths), -1)
+        if self.pooler is not None:
+            means = self.pooler(means.to(self.pooler.weight.dtype)).tanh()
+        return means.float()
+
+    def pool(self, ids: Indices, lengths: Indices, starts: Indices, ends: Indices) -> Tensor:
+        """The mean final state of each stretch of a flat batch. -> (stretches, hidden)"""
         edges = np.zeros(len(ids) + 1, dtype=np.int64)
         np.add.at(edges, starts, 1)
         np.add.at(edges, ends, -1)
         pooled = np.flatnonzero(edges.cumsum())
+        states = self.states(ids, lengths, pooled).float()
+        start, end, place = (to_device(part, states.device) for part in (starts, ends, pooled))
+        inside = (start[:, None] <= place) & (place < end[:, None])
+        return (inside / (end - start)[:, None]) @ states
 
+    def states(self, ids: Indices, lengths: Indices, pooled: Indices) -> Tensor:
+        """The final states of the `pooled` tokens of a flat batch. -> (pooled, hidden)"""
         device = self.markers.weight.device
-        inner, last = plan_attention(lengths, pooled, device)
-        run = FAMILIES[self.backbone.config.model_type]
-        states = run(self.backbone, self._words(torch.from_numpy(ids).to(device)), inner, last)
+        return self.run(to_device(ids, device), *plan_attention(lengths, pooled, device))
 
-        start, end = (torch.from_numpy(edge).to(device)[:, None] for edge in (starts, ends))
-        inside = (start <= last.queries.tokens) & (last.queries.tokens < end)
-        means = ((inside / (end - start)).to(states.dtype) @ states).view(len(lengths), -1)
-        return (means if self.pooler is None else self.pooler(means).tanh()).float()
+    def run(self, ids: Tensor, inner: Attends, last: Attends) -> Tensor:
+        return FAMILIES[self.inner.model_type](self.backbone, self._words(ids), inner, last)
 
     def _words(self, ids: Tensor) -> Tensor:
         words = self.backbone.get_input_embeddings()(ids.clamp(max=self.first_marker - 1))
         markers = self.markers((ids - self.first_marker).clamp(min=0))
         return torch.where((ids >= self.first_marker)[:, None], markers, words)
 
-    def _pooled_ranges(self, ids: Indices, lengths: Indices) -> tuple[Indices, Indices]:
+    def pooled_ranges(self, ids: Indices, lengths: Indices) -> tuple[Indices, Indices]:
         """The starts and ends, in the flat batch, of the stretches to average, row by row."""
-        places = [np.flatnonzero(ids == self.first_marker + marker) for marker in MARKERS]
-        if any(len(found) != len(lengths) for found in places):
+        if any(np.count_nonzero(ids == self.first_marker + n) != len(lengths) for n in MARKERS):
             raise InputError("each row needs its four markers; make input_ids with model.tokenize")
-        if self.pooling != "spans":
-            firsts = lengths.cumsum() - lengths
-            return firsts, firsts + 1
+        if self.pooling == "spans":
+            return self.entity_ranges(ids)
+        firsts = lengths.cumsum() - lengths
+        return firsts, firsts + 1
+
+    def entity_ranges(self, ids: Indices) -> tuple[Indices, Indices]:
+        """The starts and ends of each marked head and then its tail, markers included."""
+        places = [np.flatnonzero(ids == self.first_marker + marker) for marker in MARKERS]
         starts = np.stack([places[HEAD_OPEN], places[TAIL_OPEN]], axis=1)
         ends = np.stack([places[HEAD_CLOSE], places[TAIL_CLOSE]], axis=1) + 1
         return starts.ravel(), ends.ravel()

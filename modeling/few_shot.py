@@ -1,17 +1,16 @@
 """`BertForDProto`: the relations of a few examples, or `<novel>`."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 from transformers.modeling_outputs import SequenceClassifierOutput
 
-from .base import Judge, RelationModel, Verdicts
+from .base import RelationModel
 from .configuration import DProtoConfig
 from .dproto import dproto_loss, squared_distances
+from .predictor import Judge, JudgeOf, Verdicts
 from .rows import InputError, Rows
 from .support import Support, SupportScorer, log_score
 from .thresholds import LEVELS, ScoreTable
@@ -54,18 +53,18 @@ class BertForDProto(RelationModel):
         `labels` is (episodes, rows of each), or (rows,) for one episode, with -1 for NOTA.
         The logits are (episodes, rows, rows) negative squared distances.
         """
-        embeddings = self.encoder(input_ids, attention_mask)
+        embeddings = encoded = self.encoder(input_ids, attention_mask)
         if self.config.nca_scale is not None:
             embeddings = normalize(embeddings) * math.sqrt(self.config.nca_scale)
         loss = None
         if labels is None:
             episodes = embeddings[None]
         else:
-            labels = labels.to(embeddings.device).view(-1, labels.shape[-1])
+            labels = self.placed(labels).view(-1, labels.shape[-1])
             episodes = embeddings.view(*labels.shape, -1)
             loss = dproto_loss(episodes, labels, self.config.nota_loss_weight)
         logits = -squared_distances(episodes, episodes)
-        return SequenceClassifierOutput(loss=loss, logits=logits)
+        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=(encoded,))
 
     def project(self, embeddings: Tensor) -> Tensor:
         """From pair embeddings to the space in which examples and queries are compared."""
@@ -95,8 +94,11 @@ class BertForDProto(RelationModel):
                 "a few-shot model needs examples: give support (rows with their relation), "
                 "or save some with the model by set_support"
             )
-        rule = EpisodeRule(self, self.project(embeddings)[None], labels, false_alarm_rate)
-        return _SupportJudge(relations, self.project, rule)
+        rule = self.rule(self.project(embeddings)[None], labels, false_alarm_rate)
+        return JudgeOf(relations, lambda rows: rule(self.project(rows)[None]).first())
+
+    def rule(self, support: Tensor, labels: Tensor, rate: float | None) -> "EpisodeRule":
+        return EpisodeRule(self, support, labels, rate)
 
 
 class EpisodeRule:
@@ -140,13 +142,3 @@ class EpisodeRule:
         scores = self.scorer.log_scores(queries, distances, joint=joint)
         novelty = (scores - self.middle.gather(1, closest)) / self.spread.gather(1, closest)
         return Verdicts(closest, score, novelty.sigmoid(), scores > self.limit.gather(1, closest))
-
-
-@dataclass
-class _SupportJudge:
-    relations: list[str]
-    project: Callable[[Tensor], Tensor]
-    rule: EpisodeRule
-
-    def __call__(self, embeddings: Tensor) -> Verdicts:
-        return Verdicts(*(part[0] for part in self.rule(self.project(embeddings)[None])))

@@ -6,15 +6,25 @@ those of the encoder's own `forward`.
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
-from .packing import Attention
+
+class Attends(Protocol):
+    """How a batch is laid out for attention. `packing.Attention` describes the methods."""
+
+    position: Tensor
+
+    def select(self, values: Tensor) -> Tensor: ...
+
+    def __call__(
+        self, query: Tensor, key: Tensor, value: Tensor, dropout: float, window: int | None = None
+    ) -> Tensor: ...
 
 
-def _schedule(layers: Any, inner: Attention, last: Attention) -> Iterator[tuple[Any, Attention]]:
+def _schedule(layers: Any, inner: Attends, last: Attends) -> Iterator[tuple[Any, Attends]]:
     return zip(layers, [inner] * (len(layers) - 1) + [last], strict=True)
 
 
@@ -24,7 +34,7 @@ def _embed(model: Any, words: Tensor, position: Tensor) -> Tensor:
 
 
 def _attend(
-    model: Any, hidden: Tensor, attend: Attention, projections: tuple[Any, Any, Any], dropout: float
+    model: Any, hidden: Tensor, attend: Attends, projections: tuple[Any, Any, Any], dropout: float
 ) -> Tensor:
     query, key, value = (
         project(source).unflatten(-1, (model.config.num_attention_heads, -1))
@@ -40,7 +50,7 @@ def first_position(config: Any) -> int:
     return int(config.pad_token_id) + 1 if config.model_type.endswith("roberta") else 0
 
 
-def _bert(model: Any, words: Tensor, inner: Attention, last: Attention) -> Tensor:
+def _bert(model: Any, words: Tensor, inner: Attends, last: Attends) -> Tensor:
     hidden = _embed(model, words, inner.position + first_position(model.config))
     for layer, attend in _schedule(model.encoder.layer, inner, last):
         own = layer.attention.self
@@ -50,7 +60,7 @@ def _bert(model: Any, words: Tensor, inner: Attention, last: Attention) -> Tenso
     return hidden
 
 
-def _distilbert(model: Any, words: Tensor, inner: Attention, last: Attention) -> Tensor:
+def _distilbert(model: Any, words: Tensor, inner: Attends, last: Attends) -> Tensor:
     hidden = _embed(model, words, inner.position)
     for layer, attend in _schedule(model.transformer.layer, inner, last):
         own = layer.attention
@@ -60,7 +70,7 @@ def _distilbert(model: Any, words: Tensor, inner: Attention, last: Attention) ->
     return hidden
 
 
-def _modernbert(model: Any, words: Tensor, inner: Attention, last: Attention) -> Tensor:
+def _modernbert(model: Any, words: Tensor, inner: Attends, last: Attends) -> Tensor:
     hidden: Tensor = model.embeddings(inputs_embeds=words)
     angles = {
         kind: model.rotary_emb(hidden, inner.position[None], kind)
@@ -90,7 +100,7 @@ def _rotate(heads: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
     return turned.to(heads.dtype)
 
 
-FAMILIES: dict[str, Callable[[Any, Tensor, Attention, Attention], Tensor]] = {
+FAMILIES: dict[str, Callable[[Any, Tensor, Attends, Attends], Tensor]] = {
     "bert": _bert,
     "roberta": _bert,
     "xlm-roberta": _bert,

@@ -1,7 +1,7 @@
 """Turn pairs into token ids with a marker on either side of each entity."""
 
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerBase
@@ -56,12 +56,35 @@ class Marker:
                 marked.append(self._join(pieces[5 * n : 5 * n + 5], markers))
         return marked
 
+    def locate(
+        self, sentences: Sequence[tuple[str, Sequence[Span]]]
+    ) -> list[tuple[list[int], list[tuple[int, int]]]]:
+        """Each sentence's ids, whole and without markers, and the tokens that its spans cover."""
+        spans = [[_with_space(text, span) for span in own] for text, own in sentences]
+        cuts = [sorted({0, *chain.from_iterable(own)}) for own in spans]
+        texts = [
+            text[a:b]
+            for (text, _), own in zip(sentences, cuts, strict=True)
+            for a, b in pairwise([*own, None])
+        ]
+        pieces, located = iter(self._as_text(self._tokenize(texts))), []
+        for own, edges in zip(spans, cuts, strict=True):
+            parts = [next(pieces) for _ in edges]
+            place = dict(zip(edges, accumulate(map(len, parts), initial=1), strict=False))
+            covered = [(place[start], max(place[end], place[start] + 1)) for start, end in own]
+            located.append(([self.cls_id, *chain.from_iterable(parts), self.sep_id], covered))
+        return located
+
+    def _as_text(self, pieces: list[list[int]]) -> list[list[int]]:
+        if self.spelled.keys().isdisjoint(chain.from_iterable(pieces)):
+            return pieces
+        return [[i for old in piece for i in self.spelled.get(old, [old])] for piece in pieces]
+
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
         return [e.ids for e in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
 
     def _join(self, pieces: list[list[int]], markers: list[int]) -> list[int]:
-        if not self.spelled.keys().isdisjoint(chain.from_iterable(pieces)):
-            pieces = [[i for old in p for i in self.spelled.get(old, [old])] for p in pieces]
+        pieces = self._as_text(pieces)
         if sum(map(len, pieces)) > self.room:
             pieces = _shorten(pieces, self.room, apart=markers[1] in (HEAD_CLOSE, TAIL_CLOSE))
         ids = [self.cls_id, *pieces[0]]

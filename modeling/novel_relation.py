@@ -10,10 +10,9 @@ from torch.nn.functional import cross_entropy, linear, normalize, one_hot
 from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .added_relations import AddedRelations
-from .base import Judge, RelationModel, Verdicts
+from .base import RelationModel
 from .configuration import NovelRelationConfig
 from .conformal import conformal_threshold
-from .dproto import prototypes
 from .m3s import (
     Strategy,
     add_pseudo_novel,
@@ -22,11 +21,14 @@ from .m3s import (
     m3s_loss,
     regional_replacement,
 )
-from .rows import InputError, Rows
+from .predictor import Judge, Verdicts
+from .rows import InputError, Rows, no_relation_among
+from .screen import Screen
 from .support import Support
 
 # How much of a relation's own mean novelty is taken out, and the rows at which half of that is.
 OFFSET_SHARE, OFFSET_ROWS = 0.75, 5
+WIDE_SHARE = 0.2  # of the false alarm rate, for unrelated pairs
 
 
 class Evidence(NamedTuple):
@@ -63,6 +65,11 @@ class BertForNovelRelation(RelationModel):
             )
         else:
             raise InputError(f"head is cosine or linear, not {config.head!r}")
+        # Classes that are never the answer: each relation reversed, and then any other pair.
+        decoyed = config.head == "cosine" and (config.reversed_share or config.mismatched_share)
+        self.decoys = nn.Linear(size, known + 1, bias=False) if decoyed else None
+        self.mismatched_label = 2 * known
+        self.screen = Screen(self.encoder.hidden) if config.screened else None
         signals = 1 + (config.head == "cosine") + (config.neighbours > 0)
         self.register_buffer("references", torch.zeros(config.num_references, size))
         self.register_buffer("reference_labels", torch.zeros(config.num_references).long())
@@ -78,15 +85,22 @@ class BertForNovelRelation(RelationModel):
 
         The inputs come from `tokenize`. The logits are not calibrated: `predict` is.
         """
-        features = self._features(self.encoder(input_ids, attention_mask))
+        embeddings = self.encoder(input_ids, attention_mask)
+        features = self._features(embeddings)
         known, margin = self._logits(features)
         logits = torch.cat([known, (known.amax(dim=1) + margin)[:, None]], dim=1)
-        loss = None if labels is None else self._loss(features, known, labels.to(known.device))
-        return SequenceClassifierOutput(loss=loss, logits=logits)
+        loss = None
+        if labels is not None:
+            loss = self._loss(embeddings, self.placed(labels))
+        return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=(embeddings,))
+
+    def reversed_label(self, label: int) -> int:
+        """The training label of a relation's row once its head and tail are swapped."""
+        return len(self.relation_offsets) + label
 
     def _features(self, embeddings: Tensor) -> Tensor:
         embeddings = embeddings if self.classifier is None else normalize(embeddings)
-        return embeddings.to(self.dtype)
+        return embeddings.to(self.signal_stats.dtype)
 
     def _logits(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The known relations' logits, and how far M3S puts `<novel>` above its best relation."""
@@ -94,11 +108,25 @@ class BertForNovelRelation(RelationModel):
         margin = m3s[:, -1] - m3s[:, :-1].amax(dim=1)
         if self.classifier is None:
             return m3s[:, :-1], margin
-        cosines = linear(features, normalize(self.classifier.weight))
-        return cosines.float() / self.config.temperature, margin
+        return self._cosine_logits(features, self.classifier), margin
 
-    def _loss(self, features: Tensor, known: Tensor, labels: Tensor) -> Tensor:
-        config = self.config
+    def _cosine_logits(self, features: Tensor, classes: nn.Linear) -> Tensor:
+        return linear(features, normalize(classes.weight)).float() / self.config.temperature
+
+    def class_logits(self, embeddings: Tensor) -> Tensor:
+        """(rows, size) -> (rows, k), or (rows, 2k + 1) with the decoys after the relations."""
+        features = self._features(embeddings)
+        if self.classifier is None:
+            return self._logits(features)[0]
+        layers = filter(None, (self.classifier, self.decoys))
+        return torch.cat([self._cosine_logits(features, layer) for layer in layers], dim=1)
+
+    def _loss(self, embeddings: Tensor, labels: Tensor) -> Tensor:
+        config, features, known = (
+            self.config,
+            self._features(embeddings),
+            len(self.relation_offsets),
+        )
         strategies: list[tuple[Strategy, bool, int | None]] = [
             (convex_combination, config.convex_combination, config.num_convex),
             (regional_replacement, config.regional_replacement, config.num_regional),
@@ -107,14 +135,23 @@ class BertForNovelRelation(RelationModel):
         counts = [(mix, len(labels) if n is None else n) for mix, on, n in strategies if on]
         # Pseudo-novel rows cost accuracy on known relations when they reach the encoder.
         source = features if self.classifier is None else features.detach()
-        mixed, targets = add_pseudo_novel(source, labels, known.shape[1], counts)
+        mixed, targets = add_pseudo_novel(source, labels.clamp(max=known), known, counts)
         loss = m3s_loss(self.m3s_head(self._features(mixed)), targets, config.temperature)
-        return loss if self.classifier is None else loss + cross_entropy(known, labels)
+        if self.classifier is None:
+            return loss
+        return loss + cross_entropy(self.class_logits(embeddings), labels)
+
+    def known_logits(self, embeddings: Tensor) -> Tensor:
+        return self.class_logits(embeddings)[:, : len(self.relation_offsets)]
 
     @torch.no_grad()
-    def known_logits(self, embeddings: Tensor) -> Tensor:
-        """(rows, size) -> (rows, k)"""
-        return self._logits(self._features(embeddings))[0]
+    def relatedness(self, embeddings: Tensor) -> Tensor:
+        """The confidence that each pair is related at all, and 0 where it reads better reversed."""
+        shares, relations = self.class_logits(embeddings).softmax(dim=1), self.config.relations
+        unrelated = shares[:, self.mismatched_label :].sum(dim=1)
+        if (none := no_relation_among(relations)) in relations:
+            unrelated += shares[:, relations.index(none)]
+        return (1 - unrelated) * (shares[:, : self.mismatched_label].argmax(dim=1) < len(relations))
 
     @torch.no_grad()
     def evidence(self, embeddings: Tensor) -> Evidence:
@@ -137,11 +174,16 @@ class BertForNovelRelation(RelationModel):
 
     @torch.no_grad()
     def imprint(self, embeddings: Tensor, labels: Tensor) -> None:
-        """Point each relation's weights at the mean of its rows, as a start for training."""
-        if self.classifier is not None:
-            weight = self.classifier.weight
-            means = prototypes(normalize(embeddings)[None], labels.to(self.device))[0]
-            weight.copy_(normalize(means) * weight.norm(dim=1, keepdim=True))
+        """Point each class's weights at the mean of its rows, as a start for training."""
+        layers = [*filter(None, (self.classifier, self.decoys))]
+        sizes = [layer.out_features for layer in layers]
+        for layer, first in zip(layers, (0, *sizes), strict=False):
+            classes = torch.arange(first, first + layer.out_features, device=self.device)
+            members = (classes[:, None] == labels.to(self.device)).float()
+            means = normalize(members @ normalize(embeddings)) * layer.weight.norm(
+                dim=1, keepdim=True
+            )
+            layer.weight.copy_(torch.where(members.any(dim=1, keepdim=True), means, layer.weight))
 
     def set_references(self, embeddings: Tensor, labels: Tensor) -> None:
         """Keep training rows' embeddings, for the neighbour score and for added relations."""
@@ -168,6 +210,15 @@ class BertForNovelRelation(RelationModel):
             self.relation_offsets = OFFSET_SHARE * totals / (members.sum(dim=1) + OFFSET_ROWS)
         self.calibration = self.novelty_scores(held_out).sort().values
         self.config.num_calibration = len(self.calibration)
+
+    def widen(self, label: int, held_out: Evidence) -> None:
+        """Ease the threshold of a class whose rows are of all kinds, as unrelated pairs are.
+
+        They are also most pairs, so at the usual rate they would drown the novel ones.
+        """
+        rate = self.resolve_rate(None) or 0.0
+        own = self.novelty_scores(held_out).quantile(1 - rate * WIDE_SHARE)
+        self.relation_offsets[label] += (own - self.calibration.quantile(1 - rate)).clamp(min=0)
 
     def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         if not len(self.calibration):

@@ -7,6 +7,7 @@ alone, the tokens are gathered into lanes as wide as the longest row, several ro
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,11 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 Indices = NDArray[np.int64]
+
+
+def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    """A copy for which the host does not wait until the GPU is idle."""
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 @dataclass
@@ -36,7 +42,7 @@ class Lanes:
         gather = order[(counts.cumsum() - counts)[:, None] + np.where(spare, 0, columns)]
         scatter = np.empty_like(order)
         scatter[order] = np.flatnonzero(~spare)
-        return cls(*(torch.from_numpy(a).to(device) for a in (tokens, gather, scatter, spare)))
+        return cls(*(to_device(a, device) for a in (tokens, gather, scatter, spare)))
 
     def fill(self, values: Tensor) -> Tensor:
         """(n, ...) -> (lanes, width, ...)"""
@@ -87,7 +93,7 @@ def plan_attention(
     position = everything - (lengths.cumsum() - lengths)[row]
     lane = _assign_lanes(lengths)[row]
     keys = Lanes.of(everything, lane, device)
-    places = torch.from_numpy(row).to(device), torch.from_numpy(position).to(device)
+    places = to_device(row, device), to_device(position, device)
     return Attention(keys, keys, *places), Attention(Lanes.of(pooled, lane, device), keys, *places)
 
 
@@ -118,6 +124,12 @@ def batches_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[
         tokens += lengths[index]
     if batch:
         yield batch
+
+
+def unpad(input_ids: Tensor, attention_mask: Tensor) -> tuple[Indices, Indices]:
+    """The ids of a padded batch, end to end, and its rows' lengths."""
+    real = attention_mask.cpu().numpy().astype(bool)
+    return input_ids.cpu().numpy()[real], real.sum(1)
 
 
 def pad(marked: Sequence[Sequence[int]]) -> dict[str, Tensor]:

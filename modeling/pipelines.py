@@ -7,7 +7,7 @@ from typing import Any
 
 from transformers import Pipeline
 
-from .base import CHUNK, Judge, Prediction
+from .predictor import CHUNK, Judge, Prediction
 from .rows import InputError, Row
 
 _OPTIONS = ("support", "false_alarm_rate")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
-NOVEL = "<novel>"
+NOVEL, NO_RELATION = "<novel>", "no_relation"
 MAX_TEXT, MAX_RELATION = 100_000, 1000  # characters
 MAX_EXAMPLES = 50_000
 SHOWN = 5  # how many problems or occurrences a message spells out
@@ -57,7 +57,8 @@ def parse_row(row: object, *, labelled: bool = False) -> Pair:
         raise InputError(f"{' and '.join(missing)} missing; a row needs {', '.join(needed)}")
     text = _string(row["text"], "text")
     relation = _string(row["relation"], "relation", MAX_RELATION) if labelled else None
-    return Pair(text, _span(text, row["head"], "head"), _span(text, row["tail"], "tail"), relation)
+    head, tail = parse_entity(text, row["head"], "head"), parse_entity(text, row["tail"], "tail")
+    return Pair(text, head, tail, relation)
 
 
 def parse_rows(
@@ -114,6 +115,13 @@ def respelled(pairs: Sequence[Pair], known: Iterable[str] = ()) -> list[Pair]:
     return [pair._replace(relation=usual[str(pair.relation)]) for pair in pairs]
 
 
+def no_relation_among(relations: Iterable[str]) -> str:
+    """`no_relation`, as these relations spell it."""
+    return next(
+        (r for r in relations if re.sub("[ -]", "_", _folded(r)) == NO_RELATION), NO_RELATION
+    )
+
+
 def _folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
@@ -134,7 +142,8 @@ def _string(value: object, name: str, limit: int = MAX_TEXT) -> str:
     return value
 
 
-def _span(text: str, entity: object, role: str) -> Span:
+def parse_entity(text: str, entity: object, role: str) -> Span:
+    """The offsets of an entity, however a row gives it. `role` names it in an error."""
     if isinstance(entity, str):
         entity = {"text": entity}
     if not isinstance(entity, Mapping):
@@ -196,9 +205,14 @@ def whole_number(value: object, name: str) -> int:
     return int(value)
 
 
-def _find(text: str, name: str, occurrence: object, role: str) -> Span:
+def mentions(text: str, name: str) -> list[Span]:
+    """Each place where the name stands as a whole word."""
     forms = {name, _composed(name), unicodedata.normalize("NFD", name)}
-    spans = sorted(span for form in forms for span in _occurrences(text, form))
+    return sorted(span for form in forms for span in _occurrences(text, form))
+
+
+def _find(text: str, name: str, occurrence: object, role: str) -> Span:
+    spans = mentions(text, name)
     if not spans:
         raise InputError(
             f"{role} {name!r:.60} is not in the text as a whole word; "

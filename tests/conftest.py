@@ -1,3 +1,5 @@
+import re
+import shutil
 import time
 from types import SimpleNamespace
 
@@ -7,7 +9,16 @@ import torch
 from hypothesis import settings
 
 from relsieve import BertForDProto, BertForNovelRelation
-from tests.helpers import KNOWN, VERBS, make_rows, run, save_tiny_encoder, write_fewrel, write_jsonl
+from tests.helpers import (
+    KNOWN,
+    VERBS,
+    make_crowded,
+    make_rows,
+    run,
+    save_tiny_encoder,
+    write_fewrel,
+    write_jsonl,
+)
 from tests.hub_server import Hub
 from tests.stand_ins import write_semeval, write_tacred
 
@@ -140,3 +151,42 @@ def dproto_paper_dir(tmp_path_factory, fewshot_flags):
 @pytest.fixture
 def fewshot_model(fewshot_dir):
     return BertForDProto.from_pretrained(fewshot_dir)
+
+
+@pytest.fixture(scope="session")
+def listed_dir(tmp_path_factory, novel_flags):
+    """A model trained on rows that list their sentences' entities, with types."""
+    folder = tmp_path_factory.mktemp("listed")
+    rows = write_jsonl(folder / "train.jsonl", make_crowded(KNOWN, 250))
+    assert (
+        run(
+            "train", output_dir=folder / "m", **novel_flags | {"train_file": rows, "max_steps": 500}
+        )
+        == 0
+    )
+    return folder / "m"
+
+
+@pytest.fixture(scope="session")
+def _browser():
+    from playwright.sync_api import sync_playwright
+
+    found = next(
+        filter(None, map(shutil.which, ("chromium", "google-chrome", "chromium-browser"))), None
+    )
+    if found is None:
+        pytest.skip("needs Chromium or Chrome")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=found)
+
+
+@pytest.fixture
+def page(_browser):
+    """A browser tab that reaches only files and loopback, and notes what else it was asked for."""
+    with _browser.new_context(viewport={"width": 1300, "height": 900}) as context:
+        tab = context.new_page()
+        tab.errors, tab.refused = [], []
+        tab.on("pageerror", lambda error: tab.errors.append(error))
+        outside = re.compile(r"^https?://(?!127\.0\.0\.1:)")
+        context.route(outside, lambda route: (tab.refused.append(route.request.url), route.abort()))
+        yield tab

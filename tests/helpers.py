@@ -51,6 +51,33 @@ def make_rows(verbs, each, seed=0):
     return rows
 
 
+def make_crowded(verbs, each, seed=0):
+    """Rows in whose sentences other names stand by. The head is a Peop and the rest are Org."""
+    rng, rows = random.Random(seed), []
+    for verb in verbs * each:
+        names, before = rng.sample(NAMES, 4), rng.randrange(3)
+        head, tail, *others = names
+        text = " and ".join([*others[:before], f"{head} {verb} {tail}", *others[before:]])
+        entities = [
+            {
+                "start": text.index(name),
+                "end": text.index(name) + len(name),
+                "type": "Peop" if name == head else "Org",
+            }
+            for name in names
+        ]
+        rows.append(
+            {
+                "text": text,
+                "head": entities[0],
+                "tail": entities[1],
+                "relation": verb,
+                "entities": entities,
+            }
+        )
+    return rows
+
+
 def write_jsonl(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return path

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from relsieve import BertForNovelRelation, prediction, read_rows
+from relsieve import BertForNovelRelation, read_rows, streaming
 from tests.datasets_scripts.writers import write_table
 from tests.helpers import (
     KNOWN,
@@ -27,7 +27,7 @@ def answers(rows):
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):
-    monkeypatch.setattr(prediction, "CHUNK_ROWS", 10)
+    monkeypatch.setattr(streaming, "CHUNK_ROWS", 10)
     return write_jsonl(tmp_path / "in.jsonl", ROWS), tmp_path / "out.jsonl"
 
 

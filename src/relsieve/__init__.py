@@ -8,6 +8,8 @@ from .registration import register
 
 if TYPE_CHECKING:
     from .datasets_scripts.reading import read_rows
+    from .discovery.run import discover
+    from .extraction.extractor import Extractor, extract
     from .modeling.configuration import DProtoConfig, NovelRelationConfig
     from .modeling.few_shot import BertForDProto
     from .modeling.novel_relation import BertForNovelRelation
@@ -17,8 +19,11 @@ __all__ = [
     "BertForDProto",
     "BertForNovelRelation",
     "DProtoConfig",
+    "Extractor",
     "InputError",
     "NovelRelationConfig",
+    "discover",
+    "extract",
     "read_rows",
 ]
 
@@ -28,6 +33,9 @@ _HOMES = {
     "DProtoConfig": ".modeling.configuration",
     "BertForNovelRelation": ".modeling.novel_relation",
     "NovelRelationConfig": ".modeling.configuration",
+    "Extractor": ".extraction.extractor",
+    "extract": ".extraction.extractor",
+    "discover": ".discovery.run",
     "read_rows": ".datasets_scripts.reading",
 }
 

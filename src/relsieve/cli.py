@@ -13,11 +13,15 @@ from typing import Any, get_args
 
 from .modeling.rows import InputError
 from .settings import (
+    CommandSettings,
+    DiscoverySettings,
     EvaluationSettings,
+    ExportSettings,
+    ExtractionSettings,
+    GridSettings,
     HubSettings,
     PredictionSettings,
     PushSettings,
-    Settings,
     TrainingSettings,
 )
 
@@ -46,25 +50,12 @@ def _build(benchmark: str, **options: Any) -> None:
         push(folder, hub)
 
 
-def _train(**options: Any) -> None:
-    settings = TrainingSettings(**options)
-    from .training import train
+def _runs(kind: type[CommandSettings], module: str, function: str) -> Callable[..., None]:
+    def handler(**options: Any) -> None:
+        settings = kind(**options)  # before the slow import, so that a bad flag is refused at once
+        getattr(import_module(f"relsieve.{module}"), function)(settings)
 
-    train(settings)
-
-
-def _evaluate(**options: Any) -> None:
-    settings = EvaluationSettings(**options)
-    from .evaluation.run import evaluate
-
-    evaluate(settings)
-
-
-def _predict(**options: Any) -> None:
-    settings = PredictionSettings(**options)
-    from .prediction import predict
-
-    predict(settings)
+    return handler
 
 
 def _push(folder: Path, **options: Any) -> None:
@@ -73,13 +64,18 @@ def _push(folder: Path, **options: Any) -> None:
     push(folder, HubSettings(**options))
 
 
-def _demo(**options: Any) -> None:
-    from .demo import run_demo
+def _demo(model_name_or_path: str, web: bool, port: int | None) -> None:
+    from .demo import run_demo, run_web_demo
 
-    run_demo(**options)
+    if web:
+        run_web_demo(model_name_or_path, port)
+    else:
+        run_demo(model_name_or_path)
 
 
-def _add_flags(parser: argparse.ArgumentParser, settings: type[Settings | HubSettings]) -> None:
+def _add_flags(
+    parser: argparse.ArgumentParser, settings: type[CommandSettings | HubSettings]
+) -> None:
     for setting in filter(lambda setting: setting.metadata, fields(settings)):
         kind: Any = (get_args(setting.type) or [setting.type])[0]
         options = {"action": "store_true"} if kind is bool else {"type": kind}
@@ -118,20 +114,71 @@ def _parser() -> argparse.ArgumentParser:
     nota.add_argument("--shots", type=int, nargs="+", help="examples a relation (default: 1 5)")
     nota.add_argument("--episodes", type=int, help="test episodes a config (default: 20000)")
 
-    _add_flags(command("train", _train, "train a model"), TrainingSettings)
-    _add_flags(command("evaluate", _evaluate, "score a model on labelled rows"), EvaluationSettings)
+    def with_settings(
+        name: str, kind: type[CommandSettings], place: str, text: str, **arguments: str
+    ) -> None:
+        added = command(name, _runs(kind, *place.split(":")), text)
+        for argument, about in arguments.items():
+            added.add_argument(
+                argument,
+                metavar=argument.upper(),
+                type=Path if argument == "file" else str,
+                help=about,
+            )
+        _add_flags(added, kind)
 
-    predict = command("predict", _predict, "label a file's rows, as JSON lines")
-    predict.add_argument("model", metavar="MODEL", help="a trained model's folder or repository")
-    predict.add_argument("file", metavar="FILE", type=Path, help="rows; - is standard input")
-    _add_flags(predict, PredictionSettings)
+    model, rows = "a trained model's folder or repository", "rows; - is standard input"
+    with_settings("train", TrainingSettings, "training:train", "train a model")
+    with_settings(
+        "evaluate", EvaluationSettings, "evaluation.run:evaluate", "score a model on labelled rows"
+    )
+    with_settings(
+        "predict",
+        PredictionSettings,
+        "prediction:predict",
+        "label a file's rows, as JSON lines",
+        model=model,
+        file=rows,
+    )
+    with_settings(
+        "extract",
+        ExtractionSettings,
+        "extraction.run:run_extract",
+        "find the triples in text, as JSON lines",
+        model=model,
+        file="plain text, or a table or JSON of documents; - is standard input",
+    )
+    with_settings(
+        "discover",
+        DiscoverySettings,
+        "discovery.run:run_discover",
+        "group the novel rows, on a page where you name them",
+        model=model,
+        file=rows,
+    )
+    with_settings(
+        "export", ExportSettings, "export.run:export", "save a model for onnxruntime", model=model
+    )
+    with_settings(
+        "grid",
+        GridSettings,
+        "grids.run:run_grid",
+        "compare methods, in tables and plots",
+        file="a grid, in TOML",
+    )
 
     push = command("push", _push, "upload a trained model or a built dataset to the Hub")
     push.add_argument("folder", metavar="FOLDER", type=Path)
     _add_flags(push, HubSettings)
 
     demo = command("demo", _demo, "train on a small built-in sample and show predictions")
-    demo.add_argument("--model_name_or_path", default="sentence-transformers/all-MiniLM-L6-v2")
+    demo.add_argument(
+        "--model_name_or_path",
+        default="sentence-transformers/all-MiniLM-L6-v2",
+        help="an encoder or, with --web, a trained model",
+    )
+    demo.add_argument("--web", action="store_true", help="serve a page on this machine")
+    demo.add_argument("--port", type=int, help="the page's port (default: 7860, or the next free)")
     return parser
 
 

@@ -7,9 +7,17 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .datasets_scripts.columns import free_name
+from .modeling.predictor import Prediction
 from .modeling.rows import InputError
 
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
+
+
+def joined(row: Mapping[str, Any], answer: Mapping[str, Any]) -> dict[str, Any]:
+    """The row with its answer. A column named like a key of any answer is kept under another."""
+    taken = {*Prediction.__annotations__, "error", *answer}
+    return {**{free_name(k, row) if k in taken else k: v for k, v in row.items()}, **answer}
 
 
 def json_lines(rows: Iterable[Mapping[str, Any]]) -> bytes:
@@ -32,7 +40,8 @@ class Written:
     """How far a run has come."""
 
     settings: str  # a digest of all but the input that decides the answers
-    rows: int = 0
+    rows: int = 0  # read
+    lines: int = 0  # written
     size: int = 0  # bytes of output
     digest: str = ""  # of the rows read
     bad_rows: int = 0

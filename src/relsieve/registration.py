@@ -15,10 +15,9 @@ from typing import Any
 def _register_models() -> None:
     from transformers import AutoConfig, AutoModel
 
-    from .modeling.few_shot import BertForDProto
-    from .modeling.novel_relation import BertForNovelRelation
+    from .baselines.catalogue import MODELS
 
-    for model in (BertForNovelRelation, BertForDProto):
+    for model in MODELS.values():
         AutoConfig.register(model.config_class.model_type, model.config_class, exist_ok=True)
         AutoModel.register(model.config_class, model, exist_ok=True)
 
@@ -41,7 +40,9 @@ class _AfterImport(MetaPathFinder):
         self.actions, self.finding, self.depth = actions, False, 0
 
     def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
-        watched = name in self.actions or name.startswith("relsieve.modeling.")
+        watched = name in self.actions or name.startswith(
+            ("relsieve.modeling.", "relsieve.baselines.")
+        )
         if self.finding or not watched:
             return None
         self.finding = True

@@ -2,8 +2,10 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
 
 import psutil
 import torch
@@ -14,11 +16,14 @@ from safetensors import SafetensorError
 from torch import Tensor
 from transformers import PreTrainedConfig
 
+from .baselines.catalogue import MODELS
+from .baselines.chat import Chat, ChatConfig
 from .modeling.base import RelationModel
-from .modeling.configuration import DProtoConfig
-from .modeling.few_shot import BertForDProto
-from .modeling.novel_relation import BertForNovelRelation
-from .modeling.rows import InputError
+from .modeling.predictor import Predictor
+from .modeling.rows import InputError, Pair
+from .modeling.saving import finish_save
+
+Result = TypeVar("Result")
 
 
 def start_processes(num_threads: int | None) -> PartialState:
@@ -41,16 +46,23 @@ def start_processes(num_threads: int | None) -> PartialState:
     return state
 
 
-def embed_together(model: RelationModel, marked: Sequence[Sequence[int]]) -> Tensor:
-    """Embed rows with all the processes. Each of them gets the whole result."""
+def start_alone(num_threads: int | None) -> None:
+    if start_processes(num_threads).num_processes > 1:
+        raise InputError("this command takes one process; run it without `accelerate launch`")
+
+
+def together(work: Callable[[list[Pair]], Iterable[Result]], pairs: Sequence[Pair]) -> list[Result]:
+    """Share rows out among the processes. Each of them gets all the results, in order."""
     state = PartialState()
-    own = model.embed(marked[state.process_index :: state.num_processes])
-    if state.num_processes == 1:
-        return own
-    embeddings = own.new_empty(len(marked), own.shape[1])
-    for rank, part in enumerate(gather_object([own.cpu()])):
-        embeddings[rank :: state.num_processes] = part.to(own.device)
-    return embeddings
+    shares = gather_object([work(list(pairs[state.process_index :: state.num_processes]))])
+    return [shares[n % len(shares)][n // len(shares)] for n in range(len(pairs))]
+
+
+def embed_together(model: RelationModel, pairs: Sequence[Pair]) -> Tensor:
+    """The pair embeddings, from all the processes."""
+    if PartialState().num_processes == 1 or not pairs:
+        return model.encode(pairs)
+    return torch.stack(together(lambda own: model.encode(own).cpu(), pairs)).to(model.device)
 
 
 @contextmanager
@@ -78,19 +90,34 @@ def loading(name: str) -> Iterator[None]:
         raise InputError(f"cannot load {name}: {error}") from None
 
 
-def model_class(name: str) -> type[RelationModel]:
-    """The class of a saved model. For anything else, a class that will refuse it with a reason."""
-    config, _ = PreTrainedConfig.get_config_dict(name)
-    return (
-        BertForDProto
-        if config.get("model_type") == DProtoConfig.model_type
-        else BertForNovelRelation
-    )
-
-
-def load_model(name: str) -> RelationModel:
-    """A trained model, on this process's device."""
+def model_type(name: str) -> str:
     with loading(name):
-        model = model_class(name).from_pretrained(name)
-    model.to(PartialState().device)
+        finish_save(Path(name))
+        return str(PreTrainedConfig.get_config_dict(name)[0].get("model_type"))
+
+
+def load_predictor(name: str, *, bf16: bool = False) -> Predictor:
+    """A trained model of any method, on this process's device."""
+    kind = model_type(name)
+    with loading(name):
+        if kind == ChatConfig.model_type:
+            chat = Chat.from_pretrained(name)
+            chat.ask  # noqa: B018 (it loads the language model)
+            return chat
+        classes = {model.config_class.model_type: model for model in MODELS.values()}
+        # For anything else, a class that will refuse it with a reason.
+        model = classes.get(kind, MODELS["m3s"]).from_pretrained(name)
+    if model.config.exported and bf16:
+        raise InputError("an exported model has its own precision; leave --bf16 out")
+    if not model.config.exported:
+        model.to(PartialState().device)
+    if bf16:
+        model.encoder.bfloat16()
+    return model
+
+
+def load_model(name: str, *, bf16: bool = False) -> RelationModel:
+    """A trained model that has an encoder."""
+    if not isinstance(model := load_predictor(name, bf16=bf16), RelationModel):
+        raise InputError(f"{name} is a chat model, which can only predict and be evaluated")
     return model

@@ -44,8 +44,8 @@ def test_several_configs_encode_each_row_once(tmp_path, fewshot_dir, nota_dir, m
     names = [f"5way-5shot-random-nota{rate}" for rate in (15, 30, 50)]
     data = {"dataset_name": nota_dir, "dataset_config_name": ",".join(names)}
     metrics = scored(tmp_path, model_name_or_path=fewshot_dir, **data)
-    assert len(counts) == 1
-    assert counts[0] <= 120
+    episodes, _ = counts  # the second is for the map
+    assert episodes <= 120
     assert metrics["accuracy"] == pytest.approx(
         np.mean([metrics["configs"][n]["accuracy"] for n in names])
     )

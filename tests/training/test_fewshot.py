@@ -32,7 +32,7 @@ def test_too_few_relations_are_refused(task):
 
 def test_the_paper_trains_on_two_episodes_with_nota_queries(task):
     made = task(recipe="paper")
-    labels = torch.stack([made.batch(n)["labels"] for n in range(200)])
+    labels = torch.stack([made.rows(n)[1] for n in range(200)])
     assert labels.shape == (200, 2, 28)
     assert (labels[:, :, :25] == torch.arange(25) // 5).all()
     assert (labels[:, :, 25:] == -1).float().mean() == pytest.approx(0.3, abs=0.04)

@@ -26,9 +26,9 @@ def test_novel_and_trained_rows_never_calibrate(task, tmp_path):
 
 def test_an_epoch_holds_every_row_once_in_batches_of_mixed_length(task):
     made = task(per_device_train_batch_size=1)
-    epoch = [made.batch(n)["input_ids"][0].tolist() for n in range(len(made.train))]
+    epoch = [made.rows(n)[0][0] for n in range(len(made.train))]
     assert sorted(epoch) == sorted(made.train)
-    assert len(task().batch(0)["attention_mask"].sum(1).unique()) > 4
+    assert len(made.collate(*task().rows(0))["attention_mask"].sum(1).unique()) > 4
 
 
 def test_the_paper_recipe_has_the_published_settings(task):

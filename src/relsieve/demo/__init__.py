@@ -5,12 +5,14 @@ too few to measure it.
 """
 
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from relsieve.datasets_scripts.reading import read_rows
-from relsieve.modeling.base import Prediction, RelationModel
-from relsieve.modeling.rows import Pair, parse_rows
+from relsieve.modeling.predictor import Prediction, Predictor
+from relsieve.modeling.rows import InputError, Pair, parse_rows
+from relsieve.runtime import load_model, model_type, start_alone
 from relsieve.training import TrainingSettings, train
 
 SAMPLES = Path(__file__).parent
@@ -29,7 +31,20 @@ def run_demo(model_name_or_path: str) -> None:
     _show(parse_rows(queries), few_shot.predict(queries, support=examples))
 
 
-def _train(task: str, encoder: str) -> RelationModel:
+def run_web_demo(model_name_or_path: str, port: int | None) -> None:
+    """Serve a trained model, or one that is trained on the sample first."""
+    if find_spec("gradio") is None:
+        raise InputError('the page needs the web extra: in the clone, pip install ".[web]"')
+    from .web import serve
+
+    start_alone(None)
+    trained = model_type(model_name_or_path).startswith("relsieve")
+    serve(
+        load_model(model_name_or_path) if trained else _train("fewshot", model_name_or_path), port
+    )
+
+
+def _train(task: str, encoder: str) -> Predictor:
     with TemporaryDirectory() as folder:
         return train(
             TrainingSettings(

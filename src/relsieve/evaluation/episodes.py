@@ -1,17 +1,21 @@
 """Evaluate a few-shot model on episodes, encoding each distinct row once."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
+from tqdm.auto import tqdm
 
+from relsieve.baselines.episodic import PrototypeBaseline
 from relsieve.datasets_scripts.episodes import Episodes, Ids, Shape
-from relsieve.modeling.few_shot import BertForDProto, EpisodeRule
-from relsieve.modeling.rows import NOVEL, Pair
+from relsieve.modeling.few_shot import BertForDProto
+from relsieve.modeling.predictor import Predictor, Verdicts
+from relsieve.modeling.rows import NOVEL, InputError, Pair
 from relsieve.runtime import embed_together
 
 from .metrics import Metrics, compute_metrics, per_relation
+from .scores import score_sample
 
 _ROWS_AT_ONCE = 3000
 _PAPER_BATCH = 2  # episodes
@@ -29,31 +33,69 @@ def episode_batches(
 
 
 @torch.no_grad()
+def judge_episodes(
+    model: Predictor,
+    pairs: Sequence[Pair],
+    configs: Mapping[Shape, Episodes],
+    rate: float | None,
+    *,
+    joint: bool = False,
+) -> dict[Shape, Verdicts]:
+    """The (E, Q) verdicts on each config's episodes, all of which index `pairs`."""
+    if joint and not isinstance(model, BertForDProto):
+        raise InputError("--joint_plof goes with the method dproto")
+    if not isinstance(model, BertForDProto | PrototypeBaseline):
+        return {shape: _read(model, pairs, own, shape, rate) for shape, own in configs.items()}
+    used = np.unique(np.concatenate([ids.ravel() for e in configs.values() for ids in e[:2]]))
+    embeddings = torch.zeros(len(pairs), model.encoder.size, device=model.device)
+    embeddings[used] = model.project(embed_together(model, [pairs[row] for row in used.tolist()]))
+    options = {"joint": True} if joint else {}
+    return {
+        shape: _joined(
+            model.rule(support, labels, rate)(queries, **options)
+            for support, labels, queries, _ in episode_batches(embeddings, episodes, shape)
+        )
+        for shape, episodes in configs.items()
+    }
+
+
+def _read(
+    model: Predictor, pairs: Sequence[Pair], episodes: Episodes, shape: Shape, rate: float | None
+) -> Verdicts:
+    """For the methods that read an episode's examples and queries together."""
+    verdicts = []
+    for support, queries in zip(
+        tqdm(episodes.support, unit="episode"), episodes.queries, strict=True
+    ):
+        examples = [pairs[row] for row in support]
+        judge = model.judge(examples, rate)
+        names = [example.relation for example in examples[:: shape.shots]]
+        places = torch.tensor([names.index(name) for name in judge.relations])
+        closest, *rest = (
+            part.cpu()[None] for part in judge(model.represent([pairs[row] for row in queries]))
+        )
+        verdicts.append(Verdicts(places[closest], *rest))
+    return _joined(verdicts)
+
+
+def _joined(parts: Iterable[Verdicts]) -> Verdicts:
+    return Verdicts(*map(torch.cat, zip(*parts, strict=True)))
+
+
 def evaluate_episodes(
-    model: BertForDProto,
+    model: Predictor,
     pairs: Sequence[Pair],
     configs: Mapping[Shape, Episodes],
     rate: float | None,
     *,
     joint: bool = False,
 ) -> dict[str, Metrics]:
-    """The metrics of each config's episodes, all of which index `pairs`."""
-    used = np.unique(np.concatenate([ids.ravel() for e in configs.values() for ids in e[:2]]))
-    embeddings = torch.zeros(len(pairs), model.encoder.size, device=model.device)
-    encoded = embed_together(model, model.mark([pairs[row] for row in used.tolist()]))
-    embeddings[used] = model.project(encoded)
-    relations = np.array([pair.relation for pair in pairs])
-
-    results = {}
-    for shape, episodes in configs.items():
-        verdicts = [
-            EpisodeRule(model, support, labels, rate)(queries, joint=joint)
-            for support, labels, queries, _ in episode_batches(embeddings, episodes, shape)
-        ]
-        said = (
-            torch.cat([v.closest.masked_fill(v.novel, shape.ways) for v in verdicts]).cpu().numpy()
-        )
-        novelty = torch.cat([v.novelty for v in verdicts]).cpu().numpy()
+    """The metrics of each config's episodes."""
+    relations, results = np.array([pair.relation for pair in pairs]), {}
+    for shape, verdicts in judge_episodes(model, pairs, configs, rate, joint=joint).items():
+        episodes = configs[shape]
+        said = verdicts.closest.masked_fill(verdicts.novel, shape.ways).cpu().numpy()
+        novelty = verdicts.novelty.cpu().numpy()
         # As in the paper, the classes are the N places in the support and NOTA.
         places = np.array([*map(str, range(shape.ways)), NOVEL])
         metrics = compute_metrics(
@@ -68,8 +110,14 @@ def evaluate_episodes(
         results[str(shape)] = {
             "episodes": len(said),
             **metrics,
+            "accuracy_interval": float(
+                1.96 * (said == episodes.labels).mean(axis=1).std() / len(said) ** 0.5
+            ),
             "batch_macro_f1": batch_macro_f1(episodes.labels, said, shape.ways + 1),
             "per_relation": per_relation(truth, named),
+            "scores": score_sample(
+                episodes.labels == shape.ways, novelty, pairs, set(names[0, :-1])
+            ),
         }
     return results
 

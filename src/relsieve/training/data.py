@@ -2,34 +2,46 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from relsieve.datasets_scripts.loading import labelled_pairs, load_config, sentences_of
-from relsieve.datasets_scripts.reading import read_pairs
+from relsieve.datasets_scripts.entities import Annotations
+from relsieve.datasets_scripts.loading import load_config, sentences_of, split_of
+from relsieve.datasets_scripts.reading import Source, name_of, read_checked
 from relsieve.modeling.rows import Pair, relations_of, respelled
 from relsieve.settings import TrainingSettings
 
 
-def training_pairs(settings: TrainingSettings) -> tuple[list[Pair], list[Pair] | None]:
-    """The training rows, and the validation rows if there are any."""
-    train, validation = _read(settings)
-    return train, validation and respelled(validation, relations_of(train))
+class Labelled(NamedTuple):
+    train: list[Pair]
+    validation: list[Pair] | None
+    annotations: Annotations
 
 
-def _read(settings: TrainingSettings) -> tuple[list[Pair], list[Pair] | None]:
-    if settings.train_file:
-        validation = settings.validation_file and read_pairs(
-            settings.validation_file, settings.columns, companion=True
+def read_labelled(settings: TrainingSettings, *, entities: bool = False) -> Labelled:
+    """The run's rows and, with `entities`, what they say of their sentences' entities."""
+    annotations = Annotations()
+
+    def read(source: Source, companion: bool = False) -> list[Pair]:
+        rows = read_checked(
+            source, settings.columns, labelled=True, companion=companion, unrelated=entities
         )
-        return read_pairs(settings.train_file, settings.columns), validation or None
-    name = str(settings.dataset_name)
-    dataset = load_config(name, settings.dataset_config_name)
-    dataset = sentences_of(name, dataset) or dataset
-    validation = (
-        labelled_pairs(dataset, "validation", settings.columns) if "validation" in dataset else None
-    )
-    return labelled_pairs(dataset, "train", settings.columns), validation
+        if entities:
+            annotations.add(rows, name_of(source))
+        return [pair for _, pair in rows]
+
+    if settings.train_file:
+        train = read(settings.train_file)
+        validation = settings.validation_file and read(settings.validation_file, companion=True)
+    else:
+        name = str(settings.dataset_name)
+        dataset = load_config(name, settings.dataset_config_name)
+        dataset = sentences_of(name, dataset) or dataset
+        train = read(split_of(dataset, "train"))
+        validation = read(dataset["validation"]) if "validation" in dataset else None
+    usual = respelled(validation, relations_of(train)) if validation else None
+    return Labelled(train, usual, annotations)
 
 
 def sample(pairs: Sequence[Pair], each: int, seed: int) -> list[Pair]:

@@ -18,7 +18,6 @@ from tqdm.auto import tqdm
 from relsieve.modeling.rows import InputError
 
 from .checkpoint import Checkpoint, Progress, Weights
-from .masking import mask_words
 from .optimizer import is_pretrained, make_optimizer, schedule
 from .task import Task
 
@@ -99,10 +98,8 @@ class Loop:
             torch.manual_seed(
                 np.random.SeedSequence([self.settings.seed, index]).generate_state(1)[0]
             )
-            batch = self.task.batch(index)
-            batch["input_ids"] = mask_words(self.task.model, batch["input_ids"])
             with nullcontext() if place == own[-1] else accelerator.no_sync(self.model):
-                loss = self.model(**batch).loss / len(own)
+                loss = self.task.loss(self.model, index) / len(own)
                 accelerator.backward(loss)
             losses.append(loss.detach())
         accelerator.clip_grad_norm_(self.model.parameters(), recipe.max_grad_norm)

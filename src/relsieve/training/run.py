@@ -3,6 +3,7 @@
 import logging
 import os
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,14 +12,19 @@ from accelerate.state import AcceleratorState
 from accelerate.tracking import get_available_trackers
 from accelerate.utils import set_seed
 
+from relsieve.baselines.catalogue import MODELS
+from relsieve.baselines.chat import Chat, ChatConfig
+from relsieve.baselines.classifier import Classifier
+from relsieve.baselines.episodic import Episodic
 from relsieve.datasets_scripts.seeding import digest
 from relsieve.evaluation.results import result
-from relsieve.modeling.base import RelationModel
+from relsieve.modeling.predictor import Predictor
 from relsieve.modeling.rows import InputError
 from relsieve.publishing import destination, push
-from relsieve.runtime import quiet_transformers, start_processes
+from relsieve.runtime import loading, quiet_transformers, start_processes
 from relsieve.settings import TrainingSettings
 
+from .baselines import ClassifierTask, EpisodicTask
 from .checkpoint import Checkpoint
 from .fewshot import FewShotTask
 from .loop import Loop
@@ -26,21 +32,23 @@ from .novel import NovelTask
 from .task import Task
 
 logger = logging.getLogger(__name__)
-TASKS: dict[str, type[Task]] = {"novel": NovelTask, "fewshot": FewShotTask}
 
 
-def train(settings: TrainingSettings) -> RelationModel:
+def train(settings: TrainingSettings) -> Predictor:
     """Train a model, or resume an unfinished run, and save it to `settings.output_dir`."""
     checkpoint, overwrite = Checkpoint(settings.output_dir), settings.overwrite_output_dir
     checkpoint.check(None, overwrite=overwrite)
-    accelerator = _accelerator(settings)
+    if settings.method == "chat":
+        return _save_chat(settings)
+    accelerator = make_accelerator(settings)
     set_seed(settings.seed)
-    task = TASKS[settings.task](settings)
+    task = make_task(settings)
     loop = Loop(task, accelerator)
     described = _describe(task, loop)
     identity = described | {
-        "data": digest(task.data),
+        "data": digest(task.data, task.summary),
         "model_name_or_path": settings.model_name_or_path,
+        "teacher": settings.teacher,
         "model settings": digest(task.model.config.to_json_string()),
     }
     checkpoint.check(identity, overwrite=overwrite)
@@ -79,7 +87,30 @@ def train(settings: TrainingSettings) -> RelationModel:
     return task.model
 
 
-def _accelerator(settings: TrainingSettings) -> Accelerator:
+def make_task(settings: TrainingSettings) -> Task:
+    kind = MODELS[str(settings.method)]
+    if issubclass(kind, Classifier):
+        return ClassifierTask(settings, kind)
+    if issubclass(kind, Episodic):
+        return EpisodicTask(settings, kind)
+    return NovelTask(settings) if settings.task == "novel" else FewShotTask(settings)
+
+
+def _save_chat(settings: TrainingSettings) -> Chat:
+    if settings.push_to_hub or settings.teacher or settings.false_alarm_rate is not None:
+        raise InputError(
+            "chat is not trained: it takes no --teacher, --false_alarm_rate or --push_to_hub"
+        )
+    name = settings.model_name_or_path
+    chat = Chat(ChatConfig(chat_model=str(Path(name).resolve()) if Path(name).exists() else name))
+    with loading(name):
+        chat.ask  # noqa: B018 (it loads the model, and so checks it)
+    chat.save_pretrained(settings.output_dir)
+    logger.info("Saved the model to %s.", settings.output_dir)
+    return chat
+
+
+def make_accelerator(settings: TrainingSettings) -> Accelerator:
     trackers = settings.report_to.split(",") if settings.report_to else []
     available = [str(tracker) for tracker in get_available_trackers()]
     if missing := sorted(set(trackers) - {"none", *available}):
@@ -115,6 +146,7 @@ def _describe(task: Task, loop: Loop) -> dict[str, Any]:
         "weight_decay": settings.weight_decay,
         "mixed_precision": loop.accelerator.mixed_precision,
         "method": settings.method,
+        "distilled": bool(settings.teacher) or None,
         "seed": settings.seed,
     }
     for superseded in ("num_train_epochs", "min_steps", "scale_with_width"):

@@ -1,0 +1,1 @@
+"""Train and evaluate a grid of methods, and write its tables and plots."""
