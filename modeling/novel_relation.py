@@ -28,6 +28,7 @@ from .support import Support
 
 # How much of a relation's own mean novelty is taken out, and the rows at which half of that is.
 OFFSET_SHARE, OFFSET_ROWS = 0.75, 5
+UNRELATED = 9  # pairs in real text for each related one, as in CoNLL04's dev file
 WIDE_SHARE = 0.2  # of the false alarm rate, for unrelated pairs
 
 
@@ -143,6 +144,12 @@ class BertForNovelRelation(RelationModel):
 
     def known_logits(self, embeddings: Tensor) -> Tensor:
         return self.class_logits(embeddings)[:, : len(self.relation_offsets)]
+
+    @property
+    def confidence(self) -> float:
+        """The `relatedness` that a triple needs: more, the fewer unrelated pairs training saw."""
+        guessed = self.decoys is not None and self.config.mismatched_share
+        return UNRELATED / (UNRELATED + guessed) if guessed else 0.5
 
     @torch.no_grad()
     def relatedness(self, embeddings: Tensor) -> Tensor:

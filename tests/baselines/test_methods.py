@@ -55,14 +55,11 @@ def test_a_classifier_trains_reloads_and_beats_chance(tmp_path, novel_flags, met
 def test_a_few_shot_method_trains_reloads_and_beats_chance(
     tmp_path, fewshot_flags, fewshot_dir, method
 ):
-    # From random weights, reading two things at once takes too long to learn.
-    start = {
-        "pair": {"model_name_or_path": str(fewshot_dir), "max_steps": 400, "eval_steps": 400},
-        "mcmn": {
-            "model_name_or_path": str(fewshot_dir),
-            "eval_steps": 150,
-        },
-    }.get(method, {})
+    # From random weights, reading two things at once takes longer to learn.
+    longer = {"max_steps": 400, "eval_steps": 400}
+    start = {"pair": longer | {"model_name_or_path": str(fewshot_dir)}, "mcmn": longer}.get(
+        method, {}
+    )
     model = train(
         TrainingSettings(output_dir=tmp_path / "m", method=method, **fewshot_flags | start)
     )

@@ -34,10 +34,10 @@ def test_a_user_picks_entities_edits_examples_and_sees_the_answer(served, page):
     expect(answer).to_contain_text("Closest: wrote", timeout=30_000)
 
     sentence.fill("alra beat bone")
-    for column, value in enumerate(("alra beat bone", "alra", "bone", "<i>defeats</i>")):
+    for column, value in enumerate(("alra beat bone", "alra", "bone", "<i>${1+1}{{x}}</i>")):
         page.locator(f'#examples [data-row="0"][data-col="{column}"]').last.dblclick()
         page.keyboard.type(value)
         page.keyboard.press("Enter")
     ask.click()
-    expect(answer.locator("h2")).to_have_text("<i>defeats</i>", timeout=30_000)
+    expect(answer.locator("h2")).to_have_text("<i>${1+1}{{x}}</i>", timeout=30_000)
     assert page.refused == []

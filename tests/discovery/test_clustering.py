@@ -19,7 +19,7 @@ def blobs(sizes):
 @pytest.mark.parametrize("sizes", [[10, 8, 6], [200, 100, 60, 30, 30], [40] * 25])
 def test_the_number_of_groups_is_found(sizes):
     points, truth = blobs(sizes)
-    labels = cluster(Space(points, torch.randn(200, 96))(points))
+    labels = cluster(Space(points, None)(points))
     assert adjusted_rand_score(truth, labels) > 0.97
     assert (np.diff(np.bincount(labels)) <= 0).all()
 
@@ -34,7 +34,7 @@ def test_rows_beyond_the_sample_join_their_neighbours(monkeypatch):
 @pytest.mark.parametrize("rows", [1, 2, 50])
 def test_copies_of_one_row_are_one_cluster(rows):
     points = torch.ones(rows, 8)
-    assert cluster(Space(points, points)(points)).tolist() == [0] * rows
+    assert cluster(Space(points, None)(points)).tolist() == [0] * rows
 
 
 def test_a_name_is_the_phrase_that_sets_a_cluster_apart():

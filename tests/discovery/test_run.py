@@ -63,6 +63,7 @@ def test_named_rows_work_as_examples_and_as_training_data(
     card(third).locator(".merge").select_option(str(first))
     card(fourth).locator(".name").fill("unwanted")
     card(fourth).locator(".drop").click()
+    card(third).locator(".swap").click()
     page.reload()
     assert card(first).locator(f".merge option[value='{third}']").count() == 0
     with page.expect_download() as download:
@@ -80,6 +81,7 @@ def test_named_rows_work_as_examples_and_as_training_data(
         == clusters.count(second) - 1
         == len(rows) - relations.count("<b>has</b>")
     )
+    assert sum(row["head"]["start"] > row["tail"]["start"] for row in rows) == clusters.count(third)
     fresh = write_jsonl(
         tmp_path / "fresh.jsonl", map(with_markup, make_rows(["painted"], 10, seed=9))
     )

@@ -89,6 +89,7 @@ def test_two_entities_give_one_triple_at_most_and_novel_ones_on_request(fewshot_
     assert {t["label"] for t in known} <= set(KNOWN)
     both = extract(fewshot_model, given, support=examples, keep_novel=True)
     assert [t["document"] for t in both] == list(range(len(rows)))
+    assert sum(t["head"]["start"] < t["tail"]["start"] for t in both if t["label"] == NOVEL) > 30
     assert (
         [t["document"] for t in both if t["label"] != NOVEL] == [t["document"] for t in known] != []
     )

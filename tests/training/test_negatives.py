@@ -59,6 +59,7 @@ def test_a_batch_gains_reversed_and_mismatched_rows_under_labels_of_their_own(ta
     assert [(p.tail, p.head) for p in pairs[32:40]] == [(p.head, p.tail) for p in pairs[:8]]
     assert labels[32:40].tolist() == (labels[:8] + 4).tolist()
     assert set(labels[40:].tolist()) == {8}
+    assert 24 < len(pairs[40:]) <= 32
     assert not {pair[:3] for pair in pairs[40:]} & {pair[:3] for pair in made.train}
 
 

@@ -15,6 +15,7 @@ from relsieve.modeling.rows import NOVEL, InputError, Pair, Span, parse_row, par
 from . import SAMPLES
 
 COLUMNS = ["text", "head", "tail", "relation"]
+SPARE_ROWS = 4
 _COLOURS = {"head": "blue", "tail": "orange"}
 # The text box gives its selection in UTF-16 units, and these count characters.
 _SELECTION = """(text) => {
@@ -95,7 +96,7 @@ def page(model: Predictor) -> gr.Blocks:
             gr.HTML(elem_id="answer"),
         )
         examples = gr.Dataframe(
-            [[""] * 4] if trained else table,
+            ([] if trained else table) + [[""] * len(COLUMNS) for _ in range(SPARE_ROWS)],
             headers=COLUMNS,
             datatype="str",
             type="array",

@@ -1,8 +1,9 @@
 """Group embeddings without being told how many groups there are.
 
 Rows are linked by how many neighbours they share, and Louvain's method finds the communities of
-that graph. The graph holds a sample, so memory does not grow with the square of the rows, and
-then every row joins the community of most of its neighbours.
+that graph. It favours a certain number of them, so it is set to find too many, and those with many
+links between them are then joined. The graph holds a sample, so that memory does not grow with the
+square of the rows, and every row goes to the community of most of its neighbours.
 """
 
 import networkx as nx
@@ -14,24 +15,22 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from relsieve.modeling.packing import Indices
-from relsieve.modeling.whitening import fit_whitening, whiten
+from relsieve.modeling.whitening import whiten
 
 # Set on relations held out of training.
-RIDGE, DIMENSIONS, NEIGHBOURS, RESOLUTION = 10.0, 64, 40, 1.0
+DIMENSIONS, NEIGHBOURS, RESOLUTION, JOINED, ALIKE = 32, 40, 2.0, 0.11, 0.4
 SAMPLE, VOTERS = 5000, 15
 _BLOCK = 4096  # rows
 
 
 class Space:
     """Where rows are compared: the directions in which a sample of the novel ones varies most,
-    once those that tell the `known` rows apart are shrunk."""
+    once those that tell the training relations apart are shrunk."""
 
-    def __init__(self, novel: Tensor, known: Tensor):
+    def __init__(self, novel: Tensor, whitening: Tensor | None):
         sample = _sample(novel).float()
         size = sample.shape[1]
-        self.whitening = (
-            fit_whitening(known.float(), RIDGE) if len(known) > 1 else torch.eye(size + 1, size)
-        )
+        self.whitening = torch.eye(size + 1, size) if whitening is None else whitening
         whitened = whiten(sample, self.whitening)
         self.axes = torch.linalg.eigh(whitened.T @ whitened).eigenvectors[:, -DIMENSIONS:]
 
@@ -73,7 +72,23 @@ def _communities(points: Tensor) -> Tensor:
         nx.community.louvain_communities(graph, resolution=RESOLUTION, seed=0)
     ):
         labels[list(members)] = label
-    return labels
+    return _join(points, _vote(points, points, labels), *near.nonzero())
+
+
+def _join(points: Tensor, labels: Tensor, rows: Indices, neighbours: Indices) -> Tensor:
+    """Join two communities while their centres are alike, and many of one's links go between."""
+    size = int(labels.max()) + 1
+    while True:
+        links = (
+            (labels[rows] * size + labels[neighbours]).bincount(minlength=size**2).view(size, size)
+        )
+        links = links + links.T
+        centres = normalize(points.new_zeros(size, points.shape[1]).index_add(0, labels, points))
+        shares = links / links.sum(dim=1, keepdim=True).clamp(min=1) * (centres @ centres.T > ALIKE)
+        if shares.fill_diagonal_(0).max() < JOINED:
+            return labels
+        first, second = divmod(int(shares.argmax()), size)
+        labels = labels.masked_fill(labels == first, second)
 
 
 def _vote(points: Tensor, sample: Tensor, labels: Tensor) -> Tensor:

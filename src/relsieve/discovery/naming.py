@@ -30,7 +30,8 @@ def typical_phrases(clusters: Sequence[Sequence[Pair]]) -> list[list[str]]:
             scores[phrase] = count * math.log1p(count / size / elsewhere) * length
         kept: list[str] = []
         for phrase in sorted(scores, key=lambda phrase: (-scores[phrase], phrase)):
-            if len(kept) < PHRASES and not _content(phrase) & _content(" ".join(kept)):
+            wanted = not kept or (len(kept) < PHRASES and own[phrase] > 1)
+            if wanted and not _content(phrase) & _content(" ".join(kept)):
                 kept.append(phrase)
         found.append(kept)
     return found

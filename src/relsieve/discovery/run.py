@@ -15,11 +15,14 @@ from tqdm.auto import tqdm
 from relsieve.baselines.episodic import Reader
 from relsieve.datasets_scripts.formats import estimate_rows
 from relsieve.datasets_scripts.reading import Entry, name_of, read_support, stream_rows
+from relsieve.modeling.added_relations import RIDGE
 from relsieve.modeling.base import RelationModel
+from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.novel_relation import BertForNovelRelation
 from relsieve.modeling.predictor import Judge, answer
 from relsieve.modeling.rows import NOVEL, InputError, Pair, Row, Rows, parse_rows, raise_problems
 from relsieve.modeling.saving import all_or_nothing
+from relsieve.modeling.whitening import fit_whitening
 from relsieve.output import joined, json_lines
 from relsieve.runtime import load_model, start_alone
 from relsieve.settings import DiscoverySettings
@@ -65,7 +68,9 @@ def discover(
     rows = list(rows) if isinstance(rows, Iterator) else rows
     entries = (Entry("", dict(row), pair) for row, pair in zip(rows, parse_rows(rows), strict=True))
     sieved = sieve(model, model.judge(support, false_alarm_rate), entries)
-    return group(sieved, _background(model), num_clusters, Path(output_dir) if output_dir else None)
+    return group(
+        sieved, whitening_of(model), num_clusters, Path(output_dir) if output_dir else None
+    )
 
 
 def run_discover(settings: DiscoverySettings) -> None:
@@ -88,7 +93,7 @@ def run_discover(settings: DiscoverySettings) -> None:
 
     sieved = sieve(model, model.judge(support, settings.false_alarm_rate), good_rows())
     if sieved.total:
-        rows = group(sieved, _background(model), settings.num_clusters, folder)
+        rows = group(sieved, whitening_of(model), settings.num_clusters, folder)
         count = len({row["cluster"] for row in rows})
         logger.info(
             "%s of %s rows are novel, in %d clusters. Open %s.",
@@ -130,7 +135,7 @@ def sieve(model: RelationModel, judge: Judge, entries: Iterator[Entry]) -> Sieve
 
 
 def group(
-    sieved: Sieved, background: Tensor | None, count: int | None, folder: Path | None
+    sieved: Sieved, whitening: Tensor | None, count: int | None, folder: Path | None
 ) -> list[dict[str, Any]]:
     """Cluster the novel rows, in an order that only their content decides."""
     order = sorted(range(len(sieved.novel)), key=sieved.novel.__getitem__)
@@ -138,7 +143,7 @@ def group(
     labels = torch.zeros(0, dtype=torch.long).numpy()
     if order:
         novel, known = torch.cat(sieved.novel_embeddings)[order], torch.cat(sieved.known_embeddings)
-        space = Space(novel, novel if background is None else background)
+        space = Space(novel, whitening)
         points, known_points = space(novel), space(known)
         labels = cluster(points, count)
     for place, label in zip(order, labels.tolist(), strict=True):
@@ -159,5 +164,9 @@ def group(
     return sieved.rows
 
 
-def _background(model: RelationModel) -> Tensor | None:
-    return model.references.cpu() if isinstance(model, BertForNovelRelation) else None
+def whitening_of(model: RelationModel) -> Tensor | None:
+    if isinstance(model, BertForNovelRelation):
+        return fit_whitening(model.references.cpu().float(), RIDGE)
+    return (
+        model.whitening.cpu() if isinstance(model, BertForDProto) and len(model.whitening) else None
+    )

@@ -23,9 +23,7 @@ from .recognition import Recogniser
 
 Triple = dict[str, Any]
 Document = str | Mapping[str, Any]
-# Set on CoNLL04's dev file. Guessed negatives are fewer than real text holds, so they need a
-# surer verdict. A model that has seen none can only be strict about what looks familiar.
-CONFIDENCE, GUESSED_CONFIDENCE, STRICT_RATE = 0.5, 0.9, 0.5
+STRICT_RATE = 0.5  # for a model that has seen no unrelated pair, and can only demand a close match
 SCREENED_PAIRS = 3  # with fewer, the screen's own pass would cost more than it saves
 
 
@@ -73,12 +71,12 @@ class Extractor:
         )
         self.no_relation = no_relation_among(self.judge.relations)
         taught = self.no_relation in self.judge.relations
-        guessed = bool(trained and trained.decoys is not None and trained.config.mismatched_share)
+        guessed = trained.config.mismatched_share if trained and trained.decoys is not None else 0
         if false_alarm_rate is None and not (taught or guessed):
             self.judge = model.judge(support, STRICT_RATE)
         if min_confidence is not None and not 0 <= min_confidence < 1:
             raise InputError(f"min_confidence is a share from 0 to below 1, not {min_confidence}")
-        usual = GUESSED_CONFIDENCE if guessed else CONFIDENCE
+        usual = trained.confidence if trained else 0
         self.confidence = usual if min_confidence is None else min_confidence
         types, pairs = (
             (trained.config.entity_types, trained.config.type_pairs) if trained else ([], {})
@@ -119,7 +117,8 @@ class Extractor:
             else:
                 fits = label not in self.types.pairs or label in self.allowed(head.type, tail.type)
                 kept = fits and label != self.no_relation and related >= self.confidence
-            rank = label != NOVEL, -prediction["novelty"]
+            # A new relation has no direction yet, and reading order keeps its rows alike.
+            rank = (False, -head.span.start) if label == NOVEL else (True, -prediction["novelty"])
             if kept and (key not in best or rank > best[key][0]):
                 best[key] = rank, _triple(sentences[place], head, tail, prediction)
         return [triple for _, triple in best.values()], [

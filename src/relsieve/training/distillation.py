@@ -1,7 +1,5 @@
 """Teach a small encoder to see rows as a larger, trained one does."""
 
-import os
-
 import torch
 from torch import Tensor
 from torch.nn.functional import kl_div, mse_loss, normalize
@@ -13,7 +11,7 @@ from relsieve.modeling.rows import InputError, Pair
 from relsieve.runtime import load_model
 
 SOFTENING = 2.0
-LABEL_WEIGHT, LOGIT_WEIGHT, SIMILARITY_WEIGHT = map(float, os.getenv("KD", "1,0.3,20").split(","))
+LABEL_WEIGHT, LOGIT_WEIGHT, SIMILARITY_WEIGHT = 1.0, 0.3, 20.0
 _REMEMBERED = 200_000  # embeddings
 
 

@@ -18,7 +18,7 @@ from relsieve.modeling.rows import NO_RELATION, Pair, no_relation_among, relatio
 from relsieve.runtime import embed_together
 from relsieve.settings import TrainingSettings
 
-from .data import read_labelled, sample
+from .data import capped, read_labelled, sample
 from .negatives import Sentences
 from .rows import MAX_SELECTION_ROWS, RowTask, Split, check_enough, split
 from .screening import fit_screen
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 FEW_ROWS, FOLDS = 2000, 5  # below that many, all rows train, and cross-fitting calibrates
 RARE_ROWS = 2
 UNRELATED_PER_ROW = 4  # the most unlabelled pairs that train, for each labelled row
+SHORT_RUN_ROWS = 5000  # a run on fewer needs more mismatched pairs a batch, to see enough of them
 SCREEN_SENTENCES = 2000
 
 
@@ -52,9 +53,7 @@ class NovelTask(RowTask):
             selection + self._unrelated(selection) * listed,
             entity_types=sorted(self.annotations.types) or None,
             type_pairs=self.annotations.type_pairs(relations_of(given)),
-            # Real unrelated pairs make the guessed ones needless, and would compete with them.
-            **{"reversed_share": 0.0} if listed else {},
-            **{"mismatched_share": 0.0} if self.no_relation in relations_of(train) else {},
+            **self._decoy_shares(len(given), listed),
         )
         self.folds = cross_folds(given, FOLDS, settings.seed) if calibration is None else []
         scored = len(calibration or []) + sum(len(held_out) for _, held_out in self.folds)
@@ -71,6 +70,15 @@ class NovelTask(RowTask):
             **({"folds": FOLDS} if self.folds else {"selection rows": len(selection)}),
             "calibration rows": scored,
         }
+
+    def _decoy_shares(self, rows: int, listed: bool) -> dict[str, float]:
+        """Real unrelated pairs make the guessed ones needless, and would compete with them."""
+        if listed:
+            return {"reversed_share": 0.0, "mismatched_share": 0.0}
+        if self.no_relation in relations_of(self.data[0]):
+            return {"mismatched_share": 0.0}
+        short = rows < SHORT_RUN_ROWS and self.settings.recipe == "default"
+        return {"mismatched_share": 1.0} if short else {}
 
     def _unrelated(self, pairs: list[Pair]) -> list[Pair]:
         unrelated = self.sentences.unrelated(pairs, self.no_relation)
@@ -119,13 +127,12 @@ class NovelTask(RowTask):
 
     def _fit_screen(self, train: list[Pair], held_out: list[Pair]) -> None:
         set_seed(self.settings.seed)
-        texts = (shuffled({pair.text for pair in part}, "screen") for part in (train, held_out))
+        texts = shuffled({pair.text for pair in train}, "screen")[:SCREEN_SENTENCES]
+        related = [pair for pair in held_out if pair.relation != self.no_relation]
         fit_screen(
             self.model,
-            *(
-                [self.sentences.contrasted(t, self.no_relation) for t in part[:SCREEN_SENTENCES]]
-                for part in texts
-            ),
+            [self.sentences.contrasted(text, self.no_relation) for text in texts],
+            capped(related, SCREEN_SENTENCES, self.settings.seed) if related else [],
         )
 
     def _rehearse(

@@ -6,23 +6,33 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, dropout
 
-from relsieve.modeling.conformal import conformal_threshold, rows_needed
+from relsieve.modeling.conformal import conformal_threshold
 from relsieve.modeling.novel_relation import BertForNovelRelation
+from relsieve.modeling.predictor import answer
+from relsieve.modeling.rows import Pair
 from relsieve.modeling.screen import Screen, Sentence, glimpses
 
-LOST = 0.02  # the share of related pairs that the screen may rule out
+LOST = 0.02  # the share of the model's true triples that the screen may rule out
+MIN_FOUND = 100  # held-out ones, to set that threshold on
 MAX_PAIRS = 40_000
 STEPS, BATCH, LEARNING_RATE, DECAY, DROPOUT = 600, 256, 2e-3, 0.1, 0.3
 
 Contrasted = Sequence[tuple[Sentence, list[bool]]]
 
 
-def fit_screen(model: BertForNovelRelation, train: Contrasted, held_out: Contrasted) -> None:
-    """Give the model a screen, unless there are too few rows to vouch for one."""
-    if sum(sum(related) for _, related in held_out) < rows_needed(LOST):
+def fit_screen(model: BertForNovelRelation, train: Contrasted, held_out: list[Pair]) -> None:
+    """Give the model a screen, unless there are too few related rows held out to vouch for one."""
+    embeddings = model.encode(held_out)
+    answers = answer(model.judge(None, model.resolve_rate(None) or 0), embeddings)
+    sure = (model.relatedness(embeddings) >= model.confidence).tolist()
+    found = [
+        (Sentence(pair.text, (pair.head, pair.tail), [(0, 1)]), [True])
+        for pair, given, related in zip(held_out, answers, sure, strict=True)
+        if related and given["label"] == pair.relation
+    ]
+    if not (checked := _features(model, found)) or len(checked[0]) < MIN_FOUND:
         return
-    taught, checked = _features(model, train), _features(model, held_out)
-    if not taught or not checked or taught[-1].all() or checked[-1].sum() < rows_needed(LOST):
+    if not (taught := _features(model, train)) or taught[-1].all():
         return
     screen = Screen(model.encoder.hidden).to(model.device)
     torch.nn.init.zeros_(screen.distances.weight)
@@ -36,7 +46,7 @@ def fit_screen(model: BertForNovelRelation, train: Contrasted, held_out: Contras
         optimizer.step()
         optimizer.zero_grad()
     with torch.no_grad():
-        doubts = -screen(*checked[:3])[checked[-1]]
+        doubts = -screen(*checked[:3])
     screen.threshold = -conformal_threshold(doubts.sort().values, LOST)
     model.screen, model.config.screened = screen, True
 

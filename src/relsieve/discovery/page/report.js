@@ -7,7 +7,7 @@ const colour = (n) => `hsl(${(n * 137.5 + 210) % 360} 62% ${n % 2 ? 34 : 44}%)`;
 const EXAMPLES = 4, MARGIN = 120, NOVEL = "<novel>", STORE = `relsieve-${data.id}`;
 
 // What the user has decided. It outlasts a reload, where the browser allows that.
-let choices = clusters.map(() => ({ name: "", into: null, dropped: false, leftOut: [] }));
+let choices = clusters.map(() => ({ name: "", into: null, swapped: false, dropped: false, leftOut: [] }));
 try {
   choices = JSON.parse(localStorage.getItem(STORE)) ?? choices;
 } catch {}
@@ -17,9 +17,14 @@ const isDropped = (n) => choices[n].dropped || (choices[n].into !== null && isDr
 const nameOf = (n) => choices[root(n)].name.trim();
 const isNamed = (n) => !isDropped(n) && !["", NOVEL].includes(nameOf(n));
 
+function rowsOf(n) {
+  const { rows } = clusters[n];
+  return choices[n].swapped ? rows.map(([text, a, b, c, d]) => [text, c, d, a, b]) : rows;
+}
+
 function labelledRows() {
-  return clusters.flatMap(({ rows }, n) =>
-    rows
+  return [...clusters.keys()].flatMap((n) =>
+    rowsOf(n)
       .filter((_, place) => isNamed(n) && !choices[n].leftOut.includes(place))
       .map(([text, ...edges]) => ({
         text,
@@ -45,7 +50,7 @@ function sentence([text, ...edges]) {
 }
 
 function showExamples(card, n, more) {
-  const list = $("ul", card), { rows } = clusters[n], first = list.children.length;
+  const list = $("ul", card), rows = rowsOf(n), first = list.children.length;
   rows.slice(first, first + more).forEach((row, offset) => {
     const place = first + offset;
     const item = list.appendChild(document.createElement("li"));
@@ -80,6 +85,12 @@ function makeCard({ size, rows, phrases, nearest }, n) {
     ariaLabel: `Merge cluster ${n}`,
     onchange: ({ target }) => choose(n, { into: target.value === "" ? null : Number(target.value) }),
   });
+  $(".swap", card).onclick = () => {
+    const shown = $("ul", card).children.length;
+    choose(n, { swapped: !choices[n].swapped });
+    $("ul", card).replaceChildren();
+    showExamples(card, n, shown);
+  };
   $(".drop", card).onclick = () => choose(n, { dropped: !choices[n].dropped });
   $(".more", card).onclick = () => showExamples(card, n, 5 * EXAMPLES);
   showExamples(card, n, EXAMPLES);
@@ -103,7 +114,7 @@ function refreshCard(card, n) {
   card.classList.toggle("dropped", isDropped(n));
 }
 
-const map = $("#map"), PAD = 40;
+const map = $("#map"), PAD = 40, RADIUS = data.novel.length < 200 ? 10 : 5;
 const placed = ([x, y]) => [x, y].map((share) => PAD + share * (map.width - 2 * PAD));
 
 function drawMap() {
@@ -111,7 +122,7 @@ function drawMap() {
   const dot = (point, fill) => {
     pen.fillStyle = fill;
     pen.beginPath();
-    pen.arc(...placed(point), 5, 0, 2 * Math.PI);
+    pen.arc(...placed(point), RADIUS, 0, 2 * Math.PI);
     pen.fill();
   };
   pen.clearRect(0, 0, map.width, map.height);
@@ -139,7 +150,7 @@ function pointedAt({ offsetX, offsetY }) {
 map.onmousemove = (event) => {
   const [, , group, row] = pointedAt(event) ?? [];
   if (typeof group === "string") $("#pointed").replaceChildren(`Known, ${group}: `, sentence(row));
-  else if (group !== undefined) $("#pointed").replaceChildren(`Cluster ${group}: `, sentence(clusters[group].rows[row]));
+  else if (group !== undefined) $("#pointed").replaceChildren(`Cluster ${group}: `, sentence(rowsOf(group)[row]));
 };
 map.onclick = (event) => {
   const [, , group] = pointedAt(event) ?? [];
