@@ -83,10 +83,10 @@ class Annotations:
                 spans |= {pair.head, pair.tail, *(entity.span for entity in listed)}
             types = dict(listed or [])
             for role, span in zip(ROLES, (pair.head, pair.tail), strict=True):
-                if isinstance(row[role], Mapping) and row[role].get("type") is not None:
+                if isinstance(row.get(role), Mapping) and row[role].get("type") is not None:
                     types[span] = str(row[role]["type"])
             self.types.update(filter(None, types.values()))
-            self.signatures[row["relation"]].add((types.get(pair.head), types.get(pair.tail)))
+            self.signatures[str(pair.relation)].add((types.get(pair.head), types.get(pair.tail)))
         raise_problems(source, list(dict.fromkeys(problems)))
 
     def type_pairs(self, relations: Iterable[str]) -> dict[str, list[list[str | None]]] | None:

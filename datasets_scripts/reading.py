@@ -71,9 +71,11 @@ def read_pairs(source: Source, columns: ColumnNames = None, **options: Any) -> l
 
 def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | None:
     """The examples that a command was given, if any."""
-    if source is None:
-        return None
-    return read_pairs(source, columns, companion=True, limit=MAX_EXAMPLES)
+    return None if source is None else [pair for _, pair in read_examples(source, columns)]
+
+
+def read_examples(source: Source, columns: ColumnNames) -> list[tuple[dict[str, Any], Pair]]:
+    return read_checked(source, columns, labelled=True, companion=True, limit=MAX_EXAMPLES)
 
 
 def stream_rows(

@@ -146,10 +146,17 @@ class BertForNovelRelation(RelationModel):
         return self.class_logits(embeddings)[:, : len(self.relation_offsets)]
 
     @property
+    def guesses_unrelated(self) -> bool:
+        return self.decoys is not None and self.config.mismatched_share > 0
+
+    @property
     def confidence(self) -> float:
         """The `relatedness` that a triple needs: more, the fewer unrelated pairs training saw."""
-        guessed = self.decoys is not None and self.config.mismatched_share
-        return UNRELATED / (UNRELATED + guessed) if guessed else 0.5
+        return (
+            UNRELATED / (UNRELATED + self.config.mismatched_share)
+            if self.guesses_unrelated
+            else 0.5
+        )
 
     @torch.no_grad()
     def relatedness(self, embeddings: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from .datasets_scripts.reading import name_of
 from .datasets_scripts.seeding import digest
 from .modeling.base import RelationModel
 from .modeling.predictor import Predictor
-from .modeling.rows import SHOWN, InputError, Pair, raise_problems
+from .modeling.rows import SHOWN, InputError, raise_problems
 from .output import PartialOutput, Written, json_lines
 from .settings import ModelSettings, PredictionSettings
 
@@ -49,7 +49,7 @@ def check_output(settings: PredictionSettings) -> None:
             raise InputError(f"--output {output}: the output is JSON lines, so name a .jsonl file")
 
 
-def identity(settings: PredictionSettings, model: Predictor, support: list[Pair] | None) -> str:
+def identity(settings: PredictionSettings, model: Predictor, support: list[Any] | None) -> str:
     """A digest of all but the input that decides the answers. Training changes every tensor."""
     weights = model.state_dict().values() if isinstance(model, RelationModel) else []
     placed = ("model", "file", "support", "output", "num_threads")
@@ -60,7 +60,7 @@ def identity(settings: PredictionSettings, model: Predictor, support: list[Pair]
             for key in (*model.config.adjustable(), "exported", "chat_model")
         },
         {key: value for key, value in asdict(settings).items() if key not in placed},
-        sorted(support or []),
+        sorted(map(str, support or [])),
     )
 
 

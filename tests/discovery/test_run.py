@@ -9,7 +9,10 @@ EXAMPLES = make_rows(KNOWN, 5)
 
 
 def with_markup(row):
-    names = {role: row["text"][row[role]["start"] : row[role]["end"]] for role in ("head", "tail")}
+    names = {
+        role: {"text": row["text"][row[role]["start"] : row[role]["end"]], "type": role}
+        for role in ("head", "tail")
+    }
     return (
         row
         | names
@@ -82,6 +85,7 @@ def test_named_rows_work_as_examples_and_as_training_data(
         == len(rows) - relations.count("<b>has</b>")
     )
     assert sum(row["head"]["start"] > row["tail"]["start"] for row in rows) == clusters.count(third)
+    assert [row["head"]["type"] for row in rows].count("tail") == clusters.count(third)
     fresh = write_jsonl(
         tmp_path / "fresh.jsonl", map(with_markup, make_rows(["painted"], 10, seed=9))
     )

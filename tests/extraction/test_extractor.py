@@ -95,6 +95,12 @@ def test_two_entities_give_one_triple_at_most_and_novel_ones_on_request(fewshot_
     )
 
 
+def test_the_types_of_examples_limit_their_relations(fewshot_model):
+    examples, rows = make_crowded(KNOWN, 5), make_crowded(KNOWN, 5, seed=4)
+    triples = extract(fewshot_model, documents(rows), support=examples, false_alarm_rate=0)
+    assert [(t["head"]["type"], t["tail"]["type"]) for t in triples] == [("Peop", "Org")] * 60
+
+
 def test_the_command_gives_rows_with_offsets_into_the_document(listed_dir, tmp_path, capsys):
     sentences = [row["text"].capitalize() + "." for row in make_crowded(KNOWN, 5, seed=4)]
     text = "😀 Title\r\n\r\n" + "\r\n\r\n".join(sentences)

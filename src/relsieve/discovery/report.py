@@ -26,6 +26,7 @@ MAPPED_NOVEL, MAPPED_KNOWN = 1500, 500
 
 def render_report(
     novel: Sequence[Pair],
+    types: Sequence[Sequence[object]],
     points: Tensor,
     labels: Indices,
     known: Sequence[Pair],
@@ -44,7 +45,7 @@ def render_report(
             "size": len(rows),
             "phrases": own,
             "nearest": Counter(novel[row].relation for row in rows).most_common(1)[0],
-            "rows": [_compact(novel[row]) for row in rows[:count]],
+            "rows": [[*_compact(novel[row]), *types[row]] for row in rows[:count]],
         }
         for rows, own, count in zip(members, phrases, held, strict=True)
     ]

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ from torch.nn.functional import normalize
 from tqdm.auto import tqdm
 
 from relsieve.baselines.episodic import Reader
+from relsieve.datasets_scripts.columns import ROLES
 from relsieve.datasets_scripts.formats import estimate_rows
 from relsieve.datasets_scripts.reading import Entry, name_of, read_support, stream_rows
 from relsieve.modeling.added_relations import RIDGE
@@ -151,6 +152,7 @@ def group(
     if folder is not None:
         page = render_report(
             [sieved.novel[n] for n in order],
+            [_types(sieved.rows[n]) for n in order],
             points,
             labels,
             sieved.known,
@@ -162,6 +164,11 @@ def group(
             for first in range(0, len(sieved.rows), CHUNK_ROWS):
                 file.write(json_lines(sieved.rows[first : first + CHUNK_ROWS]))
     return sieved.rows
+
+
+def _types(row: Row) -> list[str | None]:
+    types = (row[role].get("type") if isinstance(row[role], Mapping) else None for role in ROLES)
+    return [None if kind is None else str(kind) for kind in types]
 
 
 def whitening_of(model: RelationModel) -> Tensor | None:

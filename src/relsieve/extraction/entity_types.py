@@ -2,22 +2,27 @@
 
 import logging
 from collections.abc import Iterable, Mapping
+from typing import Self
 
 from relsieve.datasets_scripts.columns import listed, simplified
+from relsieve.datasets_scripts.entities import Annotations
+from relsieve.modeling.configuration import NovelRelationConfig, RelationConfig
 from relsieve.modeling.rows import InputError
 
 logger = logging.getLogger(__name__)
-_FAMILIES = {
-    "person": ("per", "peop", "people", "pers"),
-    "organization": ("org", "organisation", "company"),
-    "location": ("loc", "gpe", "place", "city", "country", "stateorprovince", "fac", "facility"),
-    "other": (
-        "misc", "miscellaneous", "norp", "nationality", "event", "product", "workofart", "title",
-        "law", "language", "religion", "ideology", "url", "causeofdeath", "criminalcharge",
-    ),
-    "quantity": ("date", "time", "duration", "number", "cardinal", "ordinal", "money", "percent"),
-}  # fmt: skip
-_FAMILY_OF = {name: family for family, names in _FAMILIES.items() for name in (family, *names)}
+# Each family's names for all of it, and then those for parts of it. LOC matches CITY, and CITY
+# matches LOC, but CITY does not match COUNTRY.
+_FAMILIES = (
+    ("person per peop people pers", ""),
+    ("organization organisation org", "company"),
+    ("location loc gpe place", "city country stateorprovince fac facility"),
+    ("misc miscellaneous other", "norp nationality event product workofart title law language"),
+    ("", "religion ideology url causeofdeath criminalcharge"),
+    ("number", "cardinal ordinal money percent quantity"),
+    ("time", "date duration"),
+)
+_FAMILY_OF = {name: n for n, family in enumerate(_FAMILIES) for name in " ".join(family).split()}
+_WHOLE = {name for whole, _ in _FAMILIES for name in whole.split()}
 
 TypePairs = Mapping[str, list[list[str | None]]]
 
@@ -47,27 +52,41 @@ class TypeRules:
                     f"--entity_types takes theirs=ours, not {theirs}={ours}; "
                     f"the relation model's types {known}"
                 )
-            self.matches.setdefault(simplified(theirs), set()).update(found)
+            self.matches.setdefault(simplified(theirs), set()).update(
+                found | self._spelled(theirs) if found else ()
+            )
+
+    @classmethod
+    def of(
+        cls, config: RelationConfig, examples: Annotations, renamed: str | Mapping[str, str] | None
+    ) -> Self:
+        """The rules of a model's training rows, and of its examples."""
+        types, pairs = set(examples.types), {}
+        if isinstance(config, NovelRelationConfig):
+            types.update(config.entity_types or [])
+            pairs = dict(config.type_pairs or {})
+        for relation, shown in (examples.type_pairs(list(examples.signatures)) or {}).items():
+            if relation in pairs or relation not in config.relations:
+                pairs[relation] = pairs.get(relation, []) + shown
+        return cls(types, pairs, renamed)
 
     def learn(self, types: Iterable[str | None]) -> None:
         """Match each new type by its spelling or its family, or else refuse it."""
         new = sorted({kind for kind in types if kind and simplified(kind) not in self.matches})
         unclear = []
         for kind in new if self.trained else []:
-            family = _FAMILY_OF.get(simplified(kind))
-            families = {name: _FAMILY_OF.get(simplified(name)) for name in self.trained}
-            found = self._spelled(kind) | {
-                name for name in families if family and families[name] == family
-            }
-            if not found and not (family and all(families.values())):
+            found = self._spelled(kind) | {name for name in self.trained if _related(kind, name)}
+            if not found and not all(
+                simplified(name) in _FAMILY_OF for name in (kind, *self.trained)
+            ):
                 unclear.append(kind)
                 continue
-            self.matches[simplified(kind)] = self._spelled(kind) if self._is_narrow(kind) else found
+            self.matches[simplified(kind)] = found
             if not found:
                 logger.warning(
                     "The relation model has no type like %r, so those entities join nothing.", kind
                 )
-            elif self.matches[simplified(kind)] != {kind}:
+            elif kind not in found:
                 logger.info("Reading the entity type %r as %s.", kind, listed(sorted(found)))
         if unclear:
             raise InputError(
@@ -90,11 +109,7 @@ class TypeRules:
     def _spelled(self, kind: str) -> set[str]:
         return {name for name in self.trained if simplified(name) == simplified(kind)}
 
-    def _is_narrow(self, kind: str) -> bool:
-        """LOCATION takes in a model's CITY, but CITY does not take in its COUNTRY."""
-        return bool(self._spelled(kind)) and simplified(kind) not in (
-            "loc",
-            "location",
-            "gpe",
-            "misc",
-        )
+
+def _related(first: str, second: str) -> bool:
+    names = {simplified(first), simplified(second)}
+    return len({_FAMILY_OF.get(name) for name in names}) == 1 and bool(names & _WHOLE)

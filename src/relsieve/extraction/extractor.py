@@ -8,11 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from relsieve.datasets_scripts.entities import Entity, check_count
+from relsieve.datasets_scripts.entities import Annotations, Entity, check_count
 from relsieve.modeling.base import RelationModel
+from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.novel_relation import BertForNovelRelation
 from relsieve.modeling.predictor import CHUNK, Prediction, answer
-from relsieve.modeling.rows import NOVEL, InputError, Pair, Rows, no_relation_among, raise_problems
+from relsieve.modeling.rows import (
+    MAX_EXAMPLES,
+    NOVEL,
+    InputError,
+    Pair,
+    Rows,
+    no_relation_among,
+    parse_rows,
+    raise_problems,
+    respelled,
+)
 from relsieve.modeling.screen import Sentence, glimpses
 from relsieve.settings import NER_MODEL
 from relsieve.streaming import chunks
@@ -24,6 +35,7 @@ from .recognition import Recogniser
 Triple = dict[str, Any]
 Document = str | Mapping[str, Any]
 STRICT_RATE = 0.5  # for a model that has seen no unrelated pair, and can only demand a close match
+ADDED_NOVELTY = 0.25  # the same for relations that examples add to a trained model
 SCREENED_PAIRS = 3  # with fewer, the screen's own pass would cost more than it saves
 
 
@@ -59,33 +71,32 @@ class Extractor:
         entity_types: str | Mapping[str, str] | None = None,
         language: str = "en",
     ):
-        self.model, self.keep_novel, self.ner_model, self.language = (
-            model,
-            keep_novel,
-            ner_model,
-            language,
-        )
-        self.trained = trained = model if isinstance(model, BertForNovelRelation) else None
-        self.judge = model.judge(
-            support := support if support is None else list(support), false_alarm_rate
-        )
-        self.no_relation = no_relation_among(self.judge.relations)
-        taught = self.no_relation in self.judge.relations
-        guessed = trained.config.mismatched_share if trained and trained.decoys is not None else 0
-        if false_alarm_rate is None and not (taught or guessed):
-            self.judge = model.judge(support, STRICT_RATE)
         if min_confidence is not None and not 0 <= min_confidence < 1:
             raise InputError(f"min_confidence is a share from 0 to below 1, not {min_confidence}")
-        usual = trained.confidence if trained else 0
-        self.confidence = usual if min_confidence is None else min_confidence
-        types, pairs = (
-            (trained.config.entity_types, trained.config.type_pairs) if trained else ([], {})
+        self.model, self.keep_novel = model, keep_novel
+        self.ner_model, self.language = ner_model, language
+        self.trained = trained = model if isinstance(model, BertForNovelRelation) else None
+        self.confidence = (
+            (trained.confidence if trained else 0) if min_confidence is None else min_confidence
         )
-        self.types = TypeRules(types or [], pairs or {}, entity_types)
+        examples, shown = _examples(support, model.config.relations)
+        saved = (
+            model.config.support_relations
+            if isinstance(model, BertForDProto) and support is None
+            else None
+        )
+        relations = [*model.config.relations, *(saved or shown.signatures)]
+        self.no_relation = no_relation_among(relations)
+        taught = self.no_relation in relations or (trained and trained.guesses_unrelated)
+        self.judge = model.judge(
+            examples, STRICT_RATE if false_alarm_rate is None and not taught else false_alarm_rate
+        )
+
+        self.types = TypeRules.of(model.config, shown, entity_types)
         self.allowed = cache(self.types.allowed)
-        # Neither the types nor the screen know what relations outside training look like.
-        self.closed = not keep_novel and support is None
-        self.screen = trained.screen if trained and self.closed else None
+        # Neither the types nor the screen know what other relations look like.
+        self.limited = not keep_novel and set(relations) <= {self.no_relation, *self.types.pairs}
+        self.screen = trained.screen if trained and not keep_novel and support is None else None
 
     def __call__(self, documents: Document | Iterable[Document]) -> list[Triple]:
         given = [documents] if isinstance(documents, str | Mapping) else documents
@@ -149,12 +160,11 @@ class Extractor:
         except InputError as error:
             sentence.problem = str(error)
         names = [sentence.text[slice(*entity.span)].casefold() for entity in entities]
-        limited = self.closed and self.types.pairs
         return [
             (head, tail)
             for head, tail in permutations(range(0 if sentence.problem else len(entities)), 2)
             if names[head] != names[tail]
-            and (not limited or self.allowed(entities[head].type, entities[tail].type))
+            and (not self.limited or self.allowed(entities[head].type, entities[tail].type))
         ]
 
     @torch.no_grad()
@@ -182,7 +192,12 @@ class Extractor:
             )
             own = set(self.model.config.relations)
             for prediction, chance in zip(answer(self.judge, rows), related, strict=True):
-                yield prediction, chance if prediction["label"] in own else 1.0
+                yield (
+                    prediction,
+                    chance
+                    if prediction["label"] in own
+                    else float(not own or prediction["novelty"] < ADDED_NOVELTY),
+                )
 
 
 def extract(
@@ -190,6 +205,20 @@ def extract(
 ) -> list[Triple]:
     """The triples in some text. `options` are those of `Extractor`, which suits repeated calls."""
     return Extractor(model, **options)(documents)
+
+
+def _examples(support: Rows | None, known: list[str]) -> tuple[list[Pair] | None, Annotations]:
+    """The examples, and the types that they show."""
+    shown = Annotations()
+    if support is None:
+        return None, shown
+    rows = list(support) if isinstance(support, Iterator) else support
+    pairs = respelled(parse_rows(rows, labelled=True, source="support", limit=MAX_EXAMPLES), known)
+    shown.add(
+        zip((row if isinstance(row, Mapping) else {} for row in rows), pairs, strict=True),
+        "support",
+    )
+    return pairs, shown
 
 
 def _triple(sentence: Passage, head: Entity, tail: Entity, prediction: Prediction) -> Triple:

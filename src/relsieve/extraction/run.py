@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator
 
 from relsieve.datasets_scripts.formats import read_documents
-from relsieve.datasets_scripts.reading import naming, read_support
+from relsieve.datasets_scripts.reading import naming, read_examples
 from relsieve.runtime import load_model, start_alone
 from relsieve.settings import ExtractionSettings
 from relsieve.streaming import check_output, identity, raise_unanswered, stream
@@ -19,7 +19,11 @@ def run_extract(settings: ExtractionSettings) -> None:
     """Write the triples. Sentences that cannot be read raise one error at the end."""
     check_output(settings)
     start_alone(settings.num_threads)
-    support = read_support(settings.support, settings.columns)
+    support = (
+        [row for row, _ in read_examples(settings.support, settings.columns)]
+        if settings.support
+        else None
+    )
     model = load_model(settings.model, bf16=settings.bf16)
     options = (
         "false_alarm_rate",

@@ -14,7 +14,7 @@ from relsieve.datasets_scripts.seeding import shuffled
 from relsieve.datasets_scripts.splitting import cross_folds
 from relsieve.modeling.novel_relation import BertForNovelRelation, Evidence
 from relsieve.modeling.predictor import JUDGED
-from relsieve.modeling.rows import NO_RELATION, Pair, no_relation_among, relations_of
+from relsieve.modeling.rows import NO_RELATION, InputError, Pair, no_relation_among, relations_of
 from relsieve.runtime import embed_together
 from relsieve.settings import TrainingSettings
 
@@ -60,7 +60,8 @@ class NovelTask(RowTask):
         if fold is None:
             check_enough(scored, self.model.resolve_rate(None))
             _name_rare_relations(given)
-        if len(given) < FEW_ROWS:  # so few steps would be spent on finding the relations' centres
+        # So few steps would otherwise be spent on finding the relations' centres.
+        if len(given) < FEW_ROWS and settings.num_train_epochs != 0:
             pairs, labels = self._with_decoys(
                 self._some(train), np.random.default_rng(settings.seed)
             )
@@ -178,6 +179,10 @@ def _read(settings: TrainingSettings) -> tuple[Split, Annotations]:
     # Unlabelled pairs make a run long, but only labelled rows can set the threshold.
     few = len(train) + len(unrelated) < FEW_ROWS or len(train) < FEW_ROWS / (1 + UNRELATED_PER_ROW)
     if validation is None and few:
+        if settings.num_train_epochs == 0:
+            raise InputError(
+                "cross-fitting has to train; to calibrate alone, give --validation_file"
+            )
         return (sorted(train), [], None), annotations
     return split(train, validation, settings.seed), annotations
 

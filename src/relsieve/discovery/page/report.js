@@ -17,25 +17,27 @@ const isDropped = (n) => choices[n].dropped || (choices[n].into !== null && isDr
 const nameOf = (n) => choices[root(n)].name.trim();
 const isNamed = (n) => !isDropped(n) && !["", NOVEL].includes(nameOf(n));
 
+// A row is its text, the head's and the tail's offsets, and their types.
 function rowsOf(n) {
   const { rows } = clusters[n];
-  return choices[n].swapped ? rows.map(([text, a, b, c, d]) => [text, c, d, a, b]) : rows;
+  return choices[n].swapped ? rows.map(([text, a, b, c, d, s, t]) => [text, c, d, a, b, t, s]) : rows;
 }
 
 function labelledRows() {
   return [...clusters.keys()].flatMap((n) =>
     rowsOf(n)
       .filter((_, place) => isNamed(n) && !choices[n].leftOut.includes(place))
-      .map(([text, ...edges]) => ({
+      .map(([text, ...parts]) => ({
         text,
-        head: { start: edges[0], end: edges[1] },
-        tail: { start: edges[2], end: edges[3] },
+        head: { start: parts[0], end: parts[1], type: parts[4] ?? undefined },
+        tail: { start: parts[2], end: parts[3], type: parts[5] ?? undefined },
         relation: nameOf(n),
       })),
   );
 }
 
-function sentence([text, ...edges]) {
+function sentence([text, ...parts]) {
+  const edges = parts.slice(0, 4);
   const characters = Array.from(text); // offsets count characters, not UTF-16 units
   const cuts = [...new Set([0, ...edges, characters.length])].sort((a, b) => a - b);
   const line = document.createElement("span");
