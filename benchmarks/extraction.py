@@ -57,6 +57,18 @@ def score(triples, truth):
     }
 
 
+def snapped(triples, documents):
+    """The triples, each entity replaced by the gold one that it overlaps most, if any."""
+    for triple in triples:
+        moved, gold = {"offset": 0}, spert_sentence(dict(documents[triple["document"]]))[1]
+        for role in ("head", "tail"):
+            start, end = (triple["offset"] + triple[role][edge] for edge in ("start", "end"))
+            overlaps = [min(end, e["end"]) - max(start, e["start"]) for e in gold]
+            found = gold[overlaps.index(max(overlaps))]
+            moved[role] = found if max(overlaps) > 0 else {"start": start, "end": end}
+        yield triple | moved
+
+
 def without_relations(documents, truth):
     """Every sentence of CoNLL04 holds a relation, so each is cut before its first one ends."""
     cut = []
@@ -81,13 +93,18 @@ def main():
     parser.add_argument("model")
     parser.add_argument("file")
     parser.add_argument("--time", action="store_true", help="also time the crowded sentences")
+    parser.add_argument("--min_confidence", type=float)
     options = parser.parse_args()
-    extractor = Extractor(BertForNovelRelation.from_pretrained(options.model))
+    extractor = Extractor(
+        BertForNovelRelation.from_pretrained(options.model), min_confidence=options.min_confidence
+    )
     documents, truth = read(options.file)
     empty = without_relations(documents, truth)
+    detected = extractor([document["plain"] for document in documents])
     results = {
         "gold entities": score(extractor(documents), truth),
-        "detected entities": score(extractor([d["plain"] for d in documents]), truth),
+        "detected entities": score(detected, truth),
+        "detected entities, overlapping": score(snapped(detected, documents), truth),
         "sentences without a relation": {
             "sentences": len(empty),
             "ordered pairs": sum(len(d["entities"]) * (len(d["entities"]) - 1) for d in empty),

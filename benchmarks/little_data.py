@@ -6,6 +6,7 @@ import random
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from tempfile import TemporaryDirectory
@@ -40,10 +41,11 @@ def draw(rows, seed):
     return train, test, [row["relation"] if row["relation"] in known else NOVEL for row in test]
 
 
-def relsieve(start, train, test):
+def relsieve(start, train, test, overrides):
     with TemporaryDirectory() as folder:
         (path := Path(folder, "train.json")).write_text(json.dumps(train))
         flags = ["--train_file", path, "--model_name_or_path", start, "--output_dir", f"{folder}/m"]
+        flags += ["--config_overrides", overrides] if overrides else []
         began = time.perf_counter()
         subprocess.run(
             [sys.executable, "-m", "relsieve", "train", "--task", "novel", *flags], check=True
@@ -90,11 +92,13 @@ def main():
     parser.add_argument("--base_model", default="runs/base-model")
     parser.add_argument("--encoder", default="sentence-transformers/all-MiniLM-L6-v2")
     parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--config_overrides")
     options = parser.parse_args()
     rows = load_dataset(options.dataset, "sentences", split=options.split).to_list()
+    ours = partial(relsieve, overrides=options.config_overrides)
     methods = {
-        "from the base model": (relsieve, options.base_model),
-        "from the plain encoder": (relsieve, options.encoder),
+        "from the base model": (ours, options.base_model),
+        "from the plain encoder": (ours, options.encoder),
         "logistic regression": (logistic_regression, options.encoder),
     }
     for name, (method, start) in methods.items():

@@ -61,8 +61,8 @@ def check_count(entities: int) -> None:
 class Annotations:
     """What labelled rows say beyond their pairs."""
 
-    # The sentences whose entities are all known.
-    entities: dict[str, set[Span]] = field(default_factory=dict)
+    # The sentences whose entities are all known, with each one's type.
+    entities: dict[str, dict[Span, str | None]] = field(default_factory=dict)
     types: set[str] = field(default_factory=set)
     # Each relation's (head type, tail type) pairs, with None for an entity that has no type.
     signatures: dict[str, set[tuple[str | None, ...]]] = field(
@@ -78,16 +78,22 @@ class Annotations:
             except InputError as error:
                 problems.append(f"{pair.text!r:.60}: in `entities`, {error}")
                 continue
-            if listed:
-                spans = self.entities.setdefault(pair.text, set())
-                spans |= {pair.head, pair.tail, *(entity.span for entity in listed)}
             types = dict(listed or [])
             for role, span in zip(ROLES, (pair.head, pair.tail), strict=True):
                 if isinstance(row.get(role), Mapping) and row[role].get("type") is not None:
                     types[span] = str(row[role]["type"])
+            if listed:
+                self.entities.setdefault(pair.text, {}).update(
+                    dict.fromkeys((pair.head, pair.tail)) | types
+                )
             self.types.update(filter(None, types.values()))
             self.signatures[str(pair.relation)].add((types.get(pair.head), types.get(pair.tail)))
         raise_problems(source, list(dict.fromkeys(problems)))
+
+    def could_be_related(self, pair: Pair) -> bool:
+        """Whether some relation joins the types of this pair of listed entities."""
+        types = self.entities[pair.text]
+        return any((types[pair.head], types[pair.tail]) in own for own in self.signatures.values())
 
     def type_pairs(self, relations: Iterable[str]) -> dict[str, list[list[str | None]]] | None:
         """The types that each of these relations joins, or None if no entity has a type."""

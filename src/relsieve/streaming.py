@@ -91,6 +91,8 @@ def stream(
         tqdm(total=total, initial=written.rows, unit=unit) as bar,
     ):
         for chunk in chunks(items):
+            if output:  # first, since answering may add to an item
+                seen.update(json_lines(item.row for item in chunk))
             rows, problems = answer(chunk)
             lines = json_lines(rows)
             written.rows += len(chunk)
@@ -98,7 +100,6 @@ def stream(
             written.bad_rows += len(problems)
             written.first_problems = (written.first_problems + problems)[:SHOWN]
             if output:
-                seen.update(json_lines(item.row for item in chunk))
                 written.digest = seen.hexdigest()
                 output.append(lines)
             else:

@@ -1,8 +1,10 @@
 import json
+from itertools import count
 
 import pytest
 
 from relsieve import NOVEL, BertForNovelRelation, Extractor, InputError, extract, read_rows
+from relsieve.datasets_scripts.entities import listed_entities
 from relsieve.extraction.recognition import Recogniser
 from tests.helpers import (
     KNOWN,
@@ -120,6 +122,23 @@ def test_the_command_gives_rows_with_offsets_into_the_document(listed_dir, tmp_p
         start, end = (triple["offset"] + triple["tail"][edge] for edge in ("start", "end"))
         assert (triple["document"], text[start:end]) == ("story", triple["tail"]["text"])
     assert run("extract", listed_dir, source, output=source) == 2
+
+
+def test_an_interrupted_run_on_plain_text_resumes(listed_dir, tmp_path, monkeypatch, capsys):
+    rows, calls = make_crowded(KNOWN, 5, seed=4), count()
+
+    def find(sentences):
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+        return [listed_entities(text, [n for n in NAMES if n in text]) for text in sentences]
+
+    monkeypatch.setattr(Extractor, "recogniser", staticmethod(find))
+    monkeypatch.setattr("relsieve.streaming.CHUNK_ROWS", 8)
+    (source := tmp_path / "in.txt").write_text("\n\n".join(row["text"] for row in rows))
+    statuses = [run("extract", listed_dir, source, output=tmp_path / name) for name in "aab"]
+    assert statuses == [130, 0, 0]
+    assert "Going on after 8 sentences" in capsys.readouterr().err
+    assert read_jsonl(tmp_path / "a") == read_jsonl(tmp_path / "b") != []
 
 
 def test_a_table_of_documents_reads_as_json_does(listed_dir, tmp_path, model):

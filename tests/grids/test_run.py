@@ -86,6 +86,13 @@ def test_a_few_shot_model_serves_every_column(grid, tmp_path, nota_dir):
     assert re.search(r"\| Paper \| [\d.]+ \[\d+, \d+\]", (tmp_path / "out/README.md").read_text())
 
 
+def test_a_folder_of_the_users_is_left_alone(grid, tmp_path):
+    (tmp_path / "out/runs").mkdir(parents=True)
+    (tmp_path / "out/README.md").write_text("mine")
+    assert grid() == 2
+    assert (tmp_path / "out/README.md").read_text() == "mine"
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from relsieve import InputError
@@ -61,6 +62,15 @@ def test_a_batch_gains_reversed_and_mismatched_rows_under_labels_of_their_own(ta
     assert set(labels[40:].tolist()) == {8}
     assert 24 < len(pairs[40:]) <= 32
     assert not {pair[:3] for pair in pairs[40:]} & {pair[:3] for pair in made.train}
+
+
+def test_sentences_that_name_nothing_else_are_joined_for_their_mismatched_pairs():
+    pairs = [parse_row({"text": f"{a} met {b}.", "head": a, "tail": b}) for a, b in ("AB", "CD")]
+    found = Sentences(pairs, {}).mismatched(pairs, 40, np.random.default_rng(0))
+    assert {pair.text for pair in found} == {"A met B, C met D.", "C met D, A met B."}
+    assert {(p.text[slice(*p.head)] in "AB") + (p.text[slice(*p.tail)] in "AB") for p in found} == {
+        1
+    }
 
 
 def test_a_bad_entities_list_is_refused(task):

@@ -24,7 +24,6 @@ class Baseline(RelationModel):
     config: BaselineConfig
     SHIPS_CODE = False
     THRESHOLD: ClassVar[float] = 0.5  # the novelty above which the method itself rejects
-    LEARNING_RATE: ClassVar[float] = 2e-4  # under the default recipe
     threshold: Tensor  # ()
     calibration: Tensor  # (num_calibration,) sorted
 

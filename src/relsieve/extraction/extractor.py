@@ -132,9 +132,8 @@ class Extractor:
             rank = (False, -head.span.start) if label == NOVEL else (True, -prediction["novelty"])
             if kept and (key not in best or rank > best[key][0]):
                 best[key] = rank, _triple(sentences[place], head, tail, prediction)
-        return [triple for _, triple in best.values()], [
-            s.complaint for s in sentences if s.problem
-        ]
+        problems = [sentence.complaint for sentence in sentences if sentence.problem]
+        return [triple for _, triple in best.values()], problems
 
     def _candidates(self, sentences: list[Passage]) -> list[_Candidate]:
         if bare := [s for s in sentences if s.entities is None and not s.problem]:
@@ -182,22 +181,16 @@ class Extractor:
         self, sentences: list[Passage], candidates: list[_Candidate]
     ) -> Iterator[tuple[Prediction, float]]:
         """Each pair's prediction, and the confidence that it is related at all."""
+        own = set(self.model.config.relations)
         for first in range(0, len(candidates), CHUNK):
             chunk = candidates[first : first + CHUNK]
             rows = self.model.represent(
                 [Pair(sentences[n].text, head.span, tail.span) for n, head, tail in chunk]
             )
-            related = (
-                self.trained.relatedness(rows).tolist() if self.trained else [1.0] * len(chunk)
-            )
-            own = set(self.model.config.relations)
+            related = self.trained.relatedness(rows).tolist() if self.trained else [1.0] * len(rows)
             for prediction, chance in zip(answer(self.judge, rows), related, strict=True):
-                yield (
-                    prediction,
-                    chance
-                    if prediction["label"] in own
-                    else float(not own or prediction["novelty"] < ADDED_NOVELTY),
-                )
+                added = own and prediction["label"] not in own
+                yield prediction, float(prediction["novelty"] < ADDED_NOVELTY) if added else chance
 
 
 def extract(

@@ -26,7 +26,7 @@ def run_grid(settings: GridSettings) -> None:
         settings = replace(settings, num_threads=max(1, (os.cpu_count() or 1) // settings.jobs))
     grid, cells = read_grid(settings)
     folder = settings.output_dir
-    if folder.is_file() or (any(folder.glob("*")) and not (folder / "runs").is_dir()):
+    if folder.is_file() or (any(folder.glob("*")) and not any(folder.glob("runs/*/*/flags.json"))):
         raise InputError(f"{folder} is in use, and not by a grid; choose another --output_dir")
     chosen = [cell for cell in cells if cell.run in (settings.only or grid.runs)]
     needed = {cell.folder for cell in chosen} | {cell.shares for cell in chosen}

@@ -2,12 +2,10 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 import torch
 
-from relsieve.baselines.base import Baseline
 from relsieve.baselines.classifier import Classifier
 from relsieve.baselines.episodic import Episodic, Reader
 from relsieve.datasets_scripts.episodes import Ids, Pool
@@ -23,15 +21,11 @@ from relsieve.settings import TrainingSettings
 from .data import read_labelled, sample
 from .episodes import EpisodeTask, known_shape
 from .rows import RowTask, check_enough, split
-from .task import Recipe, Task
+from .task import Task
 
 logger = logging.getLogger(__name__)
 THRESHOLDS_TRIED = 100
 EPISODES, READER_EPISODES, STARTING_ROWS = 600, 40, 10
-
-
-def _own_rate(recipes: dict[str, Recipe], kind: type[Baseline]) -> dict[str, Recipe]:
-    return recipes | {"default": replace(recipes["default"], learning_rate=kind.LEARNING_RATE)}
 
 
 class ClassifierTask(RowTask):
@@ -42,7 +36,6 @@ class ClassifierTask(RowTask):
         self.data = train, selection, calibration = split(
             *read_labelled(settings)[:2], settings.seed
         )
-        self.recipes = _own_rate(self.RECIPES, kind)
         self.model = self.start_on(kind, train, selection)
         self.held_out, self.novel = (
             calibration or [],
@@ -91,7 +84,6 @@ class EpisodicTask(EpisodeTask):
 
     def __init__(self, settings: TrainingSettings, kind: type[Episodic]):
         super().__init__(settings)
-        self.recipes = _own_rate(self.RECIPES, kind)
         self.model = self.start_on(kind)
         if not self.model.config.train_queries:
             raise InputError(f"{settings.method} trains on queries, so train_queries cannot be 0")

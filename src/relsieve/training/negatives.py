@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import groupby, permutations
 
+import numpy as np
+
+from relsieve.datasets_scripts.entities import MAX_ENTITIES
 from relsieve.modeling.rows import Pair, Span
 from relsieve.modeling.screen import Sentence
 
@@ -16,7 +19,7 @@ _MAX_GUESSES, _MIN_LETTERS = 12, 4
 class Sentences:
     """The labelled rows by sentence, and the pairs that they leave unlabelled."""
 
-    def __init__(self, pairs: Iterable[Pair], entities: Mapping[str, set[Span]]):
+    def __init__(self, pairs: Iterable[Pair], entities: Mapping[str, Iterable[Span]]):
         self.entities = entities
         self.rows: dict[str, list[Pair]] = defaultdict(list)
         for pair in pairs:
@@ -33,7 +36,23 @@ class Sentences:
         names = {span: text[slice(*span)] for span in self.spans(text)}
         taken = {(names[pair.head], names[pair.tail]) for pair in self.rows[text]}
         taken |= set() if reverses else {(tail, head) for head, tail in taken}
-        return [(h, t) for h, t in permutations(names, 2) if (names[h], names[t]) not in taken]
+        return [
+            (h, t)
+            for h, t in permutations(list(names)[:MAX_ENTITIES], 2)
+            if (names[h], names[t]) not in taken
+        ]
+
+    def mismatched(self, pairs: Sequence[Pair], count: int, rng: np.random.Generator) -> list[Pair]:
+        """Up to `count` other pairs of these rows' sentences."""
+        sources, found = [pairs[-1 - n % len(pairs)] for n in range(count)], []
+        for text, *_ in sources:
+            if others := self.unlabelled(text, reverses=False):
+                found.append(Pair(text, *others[rng.integers(len(others))]))
+        if len(found) < count / 2:  # short sentences name nothing else, but two joined ones do
+            for first in sources[len(found) :]:
+                if (second := pairs[int(rng.integers(len(pairs)))]).text != first.text:
+                    found.append(_across(first, second, rng))
+        return found
 
     def unrelated(self, pairs: Sequence[Pair], label: str) -> list[Pair]:
         """The unlabelled pairs of those of these rows' sentences that list all their entities."""
@@ -50,6 +69,16 @@ class Sentences:
         places = {span: n for n, span in enumerate(self.spans(text))}
         pairs = [(places[head], places[tail]) for head, tail in related]
         return Sentence(text, list(places), pairs), list(related.values())
+
+
+def _across(first: Pair, second: Pair, rng: np.random.Generator) -> Pair:
+    """Two sentences as one, with an entity from each."""
+    opening = (
+        first.text[: max(first.head.end, first.tail.end, len(first.text.rstrip(". 。")))] + ", "
+    )
+    earlier, later = (pair.head if rng.random() < 0.5 else pair.tail for pair in (first, second))
+    spans = earlier, Span(later.start + len(opening), later.end + len(opening))
+    return Pair(opening + second.text, *(spans if rng.random() < 0.5 else spans[::-1]))
 
 
 def _guess(text: str, labelled: set[Span]) -> list[Span]:

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 FEW_ROWS, FOLDS = 2000, 5  # below that many, all rows train, and cross-fitting calibrates
 RARE_ROWS = 2
 UNRELATED_PER_ROW = 4  # the most unlabelled pairs that train, for each labelled row
+HARD_SHARE = 0.8
 SHORT_RUN_ROWS = 5000  # a run on fewer needs more mismatched pairs a batch, to see enough of them
 SCREEN_SENTENCES = 2000
 
@@ -82,8 +83,13 @@ class NovelTask(RowTask):
         return {"mismatched_share": 1.0} if short else {}
 
     def _unrelated(self, pairs: list[Pair]) -> list[Pair]:
+        """Those that their types do not give away come first, since they teach the most."""
         unrelated = self.sentences.unrelated(pairs, self.no_relation)
-        return sample(unrelated, UNRELATED_PER_ROW * len(pairs), self.settings.seed)
+        seed, count = self.settings.seed, UNRELATED_PER_ROW * len(pairs)
+        hard = sample(
+            [*filter(self.annotations.could_be_related, unrelated)], round(HARD_SHARE * count), seed
+        )
+        return hard + sample(sorted(set(unrelated).difference(hard)), count - len(hard), seed)
 
     def rows(self, index: int) -> tuple[list[Pair], Tensor]:
         rng = np.random.default_rng([self.settings.seed, index, 1])
@@ -99,12 +105,10 @@ class NovelTask(RowTask):
             for pair in related[: round(config.reversed_share * len(pairs))]:
                 label = model.reversed_label(self.ids[str(pair.relation)])
                 decoys.append((Pair(pair.text, pair.tail, pair.head), label))
-            for n in range(round(config.mismatched_share * len(pairs))):
-                text = pairs[-1 - n % len(pairs)].text
-                if others := self.sentences.unlabelled(text, reverses=False):
-                    decoys.append(
-                        (Pair(text, *others[rng.integers(len(others))]), model.mismatched_label)
-                    )
+            others = self.sentences.mismatched(
+                pairs, round(config.mismatched_share * len(pairs)), rng
+            )
+            decoys += [(pair, model.mismatched_label) for pair in others]
         labels = self.labels(pairs).tolist() + [label for _, label in decoys]
         return pairs + [pair for pair, _ in decoys], torch.tensor(labels)
 

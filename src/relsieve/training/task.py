@@ -53,7 +53,6 @@ class Task(ABC):
 
     def __init__(self, settings: TrainingSettings):
         self.settings = settings
-        self.recipes = self.RECIPES
         self.teacher: Teacher | None = None
         self._marked: dict[Pair, list[int]] = {}
 
@@ -97,7 +96,7 @@ class Task(ABC):
         if settings.teacher:
             self.teacher = Teacher(settings.teacher, model)
 
-        recipe = self.recipes[settings.recipe]
+        recipe = self.RECIPES[settings.recipe]
         if recipe.scale_with_width:
             ratio = min(1.0, _REFERENCE_WIDTH / model.encoder.hidden)
             recipe = replace(recipe, learning_rate=recipe.learning_rate * ratio**2)
