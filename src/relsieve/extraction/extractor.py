@@ -10,6 +10,7 @@ import torch
 
 from relsieve.datasets_scripts.entities import Annotations, Entity, check_count
 from relsieve.modeling.base import RelationModel
+from relsieve.modeling.conformal import rows_needed
 from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.novel_relation import BertForNovelRelation
 from relsieve.modeling.predictor import CHUNK, Prediction, answer
@@ -34,6 +35,7 @@ from .recognition import Recogniser
 
 Triple = dict[str, Any]
 Document = str | Mapping[str, Any]
+LENIENT_RATE = 0.02  # where `no_relation` does the rejecting; set on CoNLL04's dev file
 STRICT_RATE = 0.5  # for a model that has seen no unrelated pair, and can only demand a close match
 ADDED_NOVELTY = 0.25  # the same for relations that examples add to a trained model
 SCREENED_PAIRS = 3  # with fewer, the screen's own pass would cost more than it saves
@@ -87,16 +89,22 @@ class Extractor:
         )
         relations = [*model.config.relations, *(saved or shown.signatures)]
         self.no_relation = no_relation_among(relations)
-        taught = self.no_relation in relations or (trained and trained.guesses_unrelated)
-        self.judge = model.judge(
-            examples, STRICT_RATE if false_alarm_rate is None and not taught else false_alarm_rate
-        )
+        rate = self._usual_rate(relations) if false_alarm_rate is None else false_alarm_rate
+        self.judge = model.judge(examples, rate)
 
         self.types = TypeRules.of(model.config, shown, entity_types)
         self.allowed = cache(self.types.allowed)
         # Neither the types nor the screen know what other relations look like.
         self.limited = not keep_novel and set(relations) <= {self.no_relation, *self.types.pairs}
         self.screen = trained.screen if trained and not keep_novel and support is None else None
+
+    def _usual_rate(self, relations: list[str]) -> float | None:
+        """None is the model's own."""
+        trained = self.trained
+        if trained and self.no_relation in trained.config.relations and not self.keep_novel:
+            return LENIENT_RATE if len(trained.calibration) >= rows_needed(LENIENT_RATE) else None
+        taught = self.no_relation in relations or (trained and trained.guesses_unrelated)
+        return None if taught else STRICT_RATE
 
     def __call__(self, documents: Document | Iterable[Document]) -> list[Triple]:
         given = [documents] if isinstance(documents, str | Mapping) else documents
