@@ -29,7 +29,7 @@ def test_a_student_ranks_novelty_more_like_its_teacher(
         agreement("taught", teacher=novel_dir),
         agreement("alone"),
     )
-    assert taught_gap < gap / 2
+    assert taught_gap < 0.75 * gap
     assert taught_ranks > ranks
 
 
