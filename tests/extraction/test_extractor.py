@@ -174,11 +174,13 @@ def test_plain_text_gets_its_entities_from_the_default_model(listed_dir, tmp_pat
         t["document"] == "news.txt" and t["offset"] == 19
         for t in read_jsonl(tmp_path / "out.jsonl")
     )
-    long = "Ingrid Oyelaran " + "really, " * 400 + "founded Siemens"
+    filler = "the weather was fine and the trains ran on time, and " * 55  # past 512 tokens
+    long = f"Ingrid Oyelaran said that {filler}she then joined Siemens in Berlin."
     (found,) = Recogniser(
         "dslim/bert-base-NER", BertForNovelRelation.from_pretrained(listed_dir).device
     )([long])
     assert [(long[slice(*span)], kind) for span, kind in found] == [
         ("Ingrid Oyelaran", "PER"),
         ("Siemens", "ORG"),
+        ("Berlin", "LOC"),
     ]
