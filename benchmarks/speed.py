@@ -3,14 +3,13 @@
 import argparse
 import json
 import random
-import statistics
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 from accelerate import Accelerator
 from stock import BATCH, Stock
+from stopwatch import time_calls
 from transformers import pipeline
 
 from relsieve import BertForDProto, read_rows
@@ -26,16 +25,8 @@ RELATIONS, REFERENCES, ROUNDS = 64, 6400, 3
 
 
 def compare(title, calls):
-    """Print each call's median time, and its speed against the first. The calls take turns."""
-    times = {name: [] for name in calls}
-    for _ in range(ROUNDS):
-        for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
-            times[name].append(time.perf_counter() - start)
-    medians = {name: statistics.median(taken) for name, taken in times.items()}
+    """Print each call's median time, and its speed against the first."""
+    medians = time_calls(calls, ROUNDS)
     print(f"\n{title}")
     for name, median in medians.items():
         print(

@@ -4,6 +4,8 @@ import resource
 import statistics
 import time
 
+import torch
+
 
 def time_calls(calls, rounds):
     """Each call's median seconds. They take turns, so that a slow spell hits them all."""
@@ -12,6 +14,8 @@ def time_calls(calls, rounds):
         for name, call in calls.items():
             start = time.perf_counter()
             call()
+            if torch.cuda.is_available():
+                torch.cuda.synchronize()
             taken[name].append(time.perf_counter() - start)
     return {name: statistics.median(own) for name, own in taken.items()}
 
