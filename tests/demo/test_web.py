@@ -35,9 +35,12 @@ def test_a_user_picks_entities_edits_examples_and_sees_the_answer(served, page):
 
     sentence.fill("alra beat bone")
     for column, value in enumerate(("alra beat bone", "alra", "bone", "<i>${1+1}{{x}}</i>")):
-        page.locator(f'#examples [data-row="0"][data-col="{column}"]').last.dblclick()
-        page.keyboard.type(value)
-        page.keyboard.press("Enter")
+        cell = page.locator(f'#examples [data-row="0"][data-col="{column}"]').last
+        cell.dblclick()
+        editor = cell.locator("textarea")  # it opens a moment after the click
+        editor.fill(value)
+        editor.press("Enter")
+        expect(cell).to_contain_text(value)
     ask.click()
     expect(answer.locator("h2")).to_have_text("<i>${1+1}{{x}}</i>", timeout=30_000)
     assert page.refused == []
