@@ -13,9 +13,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 
 Indices = NDArray[np.int64]
+# cuDNN's kernel is compiled anew for each shape, and packed batches seldom repeat one.
+_GPU_KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
@@ -77,7 +80,7 @@ class Attention:
             mask = mask & ((here[:, :, None] - there[:, None, :]).abs() <= window)[:, None]
         parts = self.queries.fill(query), self.keys.fill(key), self.keys.fill(value)
         # On a CPU, attention is several times slower in half precision than in single.
-        with torch.autocast("cpu", enabled=False):
+        with sdpa_kernel(_GPU_KERNELS) if mask.is_cuda else torch.autocast("cpu", enabled=False):
             query, key, value = ((p.float() if p.is_cpu else p).transpose(1, 2) for p in parts)
             mixed = scaled_dot_product_attention(query, key, value, mask, dropout)
         mixed = mixed.to(parts[0].dtype)
