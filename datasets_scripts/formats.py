@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import pyarrow.parquet as pq
-from datasets import ClassLabel, Dataset, Features
 
 from relsieve.modeling.rows import InputError
 
@@ -18,6 +17,9 @@ from .columns import FIELDS, Columns
 from .json_files import document_records, line_records
 from .records import ClassName, Record, Records
 from .tables import delimited_records, sheet_records
+
+if TYPE_CHECKING:  # it is slow to import, and most files do without it
+    from datasets import Dataset
 
 STANDARD_INPUT = "-"
 _SEMEVAL = re.compile(r'(\d+)\s+"(.*)"\s*')
@@ -28,10 +30,10 @@ _BATCH, _PEEK = 1024, 1 << 16
 _TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape", "newline": ""}
 
 
-def read_records(source: Path | Dataset, columns: Columns) -> Records:
-    if isinstance(source, Dataset):
+def read_records(source: "Path | Dataset", columns: Columns) -> Records:
+    if not isinstance(source, Path):
         batches = source.with_format("arrow").iter(_BATCH)
-        yield from _renamed(_arrow_records(batches, source.features), columns)
+        yield from _renamed(_arrow_records(batches, source.features.arrow_schema), columns)
     elif str(source) == STANDARD_INPUT:
         yield from _text_records(io.TextIOWrapper(sys.stdin.buffer, **_TEXT), "", columns)
     elif (suffix := source.suffix.lower()) in _UNREAD:
@@ -40,8 +42,8 @@ def read_records(source: Path | Dataset, columns: Columns) -> Records:
         yield from sheet_records(source, columns)
     elif suffix == ".parquet":
         with pq.ParquetFile(source, buffer_size=_PEEK, pre_buffer=False) as table:
-            features = Features.from_arrow_schema(table.schema_arrow)
-            yield from _renamed(_arrow_records(table.iter_batches(_BATCH), features), columns)
+            batches = table.iter_batches(_BATCH)
+            yield from _renamed(_arrow_records(batches, table.schema_arrow), columns)
     else:
         with source.open(**_TEXT) as file:
             yield from _text_records(file, suffix, columns)
@@ -113,7 +115,10 @@ def _semeval_records(lines: Iterator[str]) -> Records:
         yield record
 
 
-def _arrow_records(batches: Iterable[Any], features: Features) -> Records:
+def _arrow_records(batches: Iterable[Any], schema: Any) -> Records:
+    from datasets import ClassLabel, Features
+
+    features = Features.from_arrow_schema(schema)
     labels = {key: f.names for key, f in features.items() if isinstance(f, ClassLabel)}
     rows = chain.from_iterable(batch.to_pylist() for batch in batches)
     for number, row in enumerate(rows, start=1):

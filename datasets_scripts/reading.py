@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
-
-from datasets import Dataset
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from relsieve.modeling.rows import (
     MAX_EXAMPLES,
@@ -27,8 +25,11 @@ from .formats import STANDARD_INPUT, read_records
 from .layouts import tacred_is_inclusive, to_rows
 from .records import NOT_UTF8, Record
 
+if TYPE_CHECKING:
+    from datasets import Dataset
+
 logger = logging.getLogger(__name__)
-Source: TypeAlias = str | os.PathLike[str] | Dataset
+Source: TypeAlias = "str | os.PathLike[str] | Dataset"
 ColumnNames = str | Mapping[str, str] | None
 _SAMPLE = 200  # the first records, which show how a file counts its offsets
 _MIN_EVIDENCE = 6  # entities
@@ -44,7 +45,7 @@ class Entry(NamedTuple):
     problem: str | None = None
 
 
-def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = False) -> Dataset:
+def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = False) -> "Dataset":
     """Read a file in any supported format as rows whose entities have offsets.
 
     Args:
@@ -52,6 +53,8 @@ def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = F
         columns: The file's names for our fields, as in {"text": "Sentence"}.
         labelled: Whether every row must have a relation.
     """
+    from datasets import Dataset
+
     rows = []
     for row, pair in read_checked(source, columns, labelled=labelled):
         for role, span in zip(ROLES, (pair.head, pair.tail), strict=True):
@@ -69,7 +72,7 @@ def read_pairs(source: Source, columns: ColumnNames = None, **options: Any) -> l
     return [pair for _, pair in read_checked(source, columns, labelled=True, **options)]
 
 
-def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | None:
+def read_support(source: "Source | None", columns: ColumnNames) -> list[Pair] | None:
     """The examples that a command was given, if any."""
     return None if source is None else [pair for _, pair in read_examples(source, columns)]
 
@@ -94,7 +97,9 @@ def stream_rows(
     extras = [f for f in FIELDS if f.endswith(("type", "occurrence"))]
     names = Columns(columns, FIELDS if companion else extras + ["relation"] * (not labelled))
     with naming(source):
-        records = read_records(source if isinstance(source, Dataset) else Path(source), names)
+        records = read_records(
+            Path(source) if isinstance(source, str | os.PathLike) else source, names
+        )
         sample = list(islice(records, _SAMPLE))
         inclusive = tacred_is_inclusive(record.content for record in sample)
         convert = partial(to_rows, tacred_inclusive=inclusive, unrelated=unrelated)
@@ -106,7 +111,7 @@ def stream_rows(
 
 
 def name_of(source: Source) -> str:
-    if isinstance(source, Dataset):
+    if not isinstance(source, str | os.PathLike):
         return f"the {source.split} split" if source.split else "the dataset"
     return "standard input" if str(source) == STANDARD_INPUT else os.fspath(source)
 

@@ -27,11 +27,11 @@ from .exported import GRAPH, OnnxEncoder
 from .hub import Destination, UploadError
 from .marking import Marker
 from .packing import batches_by_length, pad, to_device
-from .predictor import Predictor
+from .predictor import Judge, Predictor
 from .remote_code import write_card, write_code
 from .rows import InputError, Pair, Rows, parse_rows
 from .saving import all_or_nothing, finish_save
-from .support import Support, mark_examples
+from .support import Support, mark_examples, parse_examples
 
 _PUSH_OPTIONS = ("private", "token", "commit_message", "revision", "create_pr")
 _HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
@@ -46,6 +46,7 @@ class RelationModel(Predictor, PreTrainedModel):
     _supports_sdpa = True
     tokenizer: PreTrainedTokenizerBase
     SHIPS_CODE: ClassVar[bool] = True  # whether a save runs without relsieve
+    _last_judge: tuple[object, Judge] | None = None  # and all that it was made from
 
     def __init__(self, config: RelationConfig):
         # Remote code has a copy of each class for each entry point, so `isinstance` would fail.
@@ -240,6 +241,26 @@ class RelationModel(Predictor, PreTrainedModel):
     def known_logits(self, embeddings: Tensor) -> Tensor:
         """(rows, size) -> (rows, k), for a model with trained relations."""
         raise NotImplementedError
+
+    def fingerprint(self) -> list[float]:
+        """Values that tell models apart: a few of each weight, and one of each stored row."""
+        weights = [weight.detach().flatten()[:4] for weight in self.parameters()]
+        stored = [(rows[..., 0] if rows.ndim > 1 else rows).flatten() for rows in self.buffers()]
+        return torch.cat([*weights, *stored]).tolist()
+
+    def ready_judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
+        """Examples cost far more to prepare than a row does to answer, so the last are kept."""
+        if support is None and self.config.relations:
+            return self.judge(None, false_alarm_rate)
+        examples = None if support is None else parse_examples(support)
+        rate, last = self.resolve_rate(false_alarm_rate), self._last_judge
+        sources = examples, rate, vars(self.config).copy(), self.device, self.fingerprint()
+        if last is None or last[0] != sources:
+            self._last_judge = last = sources, self.judge(examples, false_alarm_rate)
+        return last[1]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last_judge": None}
 
     def encode_support(self, examples: Rows, known: Sequence[str] = ()) -> Support:
         """Examples in a fixed order and without repeats, so that neither can change an answer."""

@@ -42,7 +42,7 @@ class RelationPipeline(Pipeline):
 
     def __call__(self, inputs: Any, **options: Any) -> Any:  # type: ignore[override]
         settings = self._forward_params | self._sanitize_parameters(**options)[1]
-        judge = self.model.judge(*map(settings.get, _OPTIONS))
+        judge = self.model.ready_judge(*map(settings.get, _OPTIONS))
         if isinstance(inputs, Iterable) and not isinstance(inputs, Sized):
             return self._stream(iter(inputs), judge)
         predictions = self._forward(self.preprocess(inputs), judge)

@@ -67,6 +67,10 @@ class Predictor:
         """Prepare to decide about rows, with these examples and at this rate."""
         raise NotImplementedError
 
+    def ready_judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
+        """A `judge`, which may be that of an earlier call that asked for the same."""
+        return self.judge(support, false_alarm_rate)
+
     def predict(
         self,
         rows: Rows,
@@ -81,7 +85,7 @@ class Predictor:
             support: Examples of relations: rows with `relation`.
             false_alarm_rate: The share of rows of known relations that may be called `<novel>`.
         """
-        return self.predict_with(self.judge(support, false_alarm_rate), rows)
+        return self.predict_with(self.ready_judge(support, false_alarm_rate), rows)
 
     def predict_with(self, judge: Judge, rows: Rows) -> list[Prediction]:
         """`predict` with a `judge` that is prepared already, for many calls with one support."""

@@ -11,7 +11,7 @@ from .configuration import DProtoConfig
 from .dproto import base_score, degenerative_prototypes, nota_score, prototypes, squared_distances
 from .marking import Marker
 from .plof import Neighbourhoods, joint_plof
-from .rows import MAX_EXAMPLES, InputError, Rows, parse_rows, relations_of, respelled
+from .rows import MAX_EXAMPLES, InputError, Pair, Rows, parse_rows, relations_of, respelled
 
 MAX_PLOF_POINTS = 10_000
 _MAX_NEIGHBOURS = 20
@@ -23,14 +23,17 @@ class Support(NamedTuple):
     embeddings: Tensor  # (S, size)
 
 
+def parse_examples(rows: Rows) -> list[Pair]:
+    if not (pairs := parse_rows(rows, labelled=True, source="support", limit=MAX_EXAMPLES)):
+        raise InputError("support is empty; give at least one row with its relation")
+    return pairs
+
+
 def mark_examples(
     rows: Rows, mark: Marker, known: Sequence[str] = ()
 ) -> tuple[list[str], Tensor, list[list[int]]]:
     """The examples' relations, labels and marked ids: in a fixed order, and without repeats."""
-    pairs = parse_rows(rows, labelled=True, source="support", limit=MAX_EXAMPLES)
-    if not pairs:
-        raise InputError("support is empty; give at least one row with its relation")
-    pairs = respelled(pairs, known)
+    pairs = respelled(parse_examples(rows), known)
     relations = relations_of(pairs)
     ids = {name: n for n, name in enumerate(relations)}
     distinct = sorted(

@@ -19,6 +19,11 @@ print("after readers:", {"torch", "transformers"} & set(sys.modules))
     assert "after help: set()\nafter readers: set()" in printed
 
 
+def test_predicting_on_a_text_file_does_not_import_datasets(novel_dir, train_file, tmp_path):
+    code = "import sys, relsieve.cli as c; print(c.main(sys.argv[1:]), 'datasets' in sys.modules)"
+    assert python(code, "predict", novel_dir, train_file, "--output", tmp_path / "o") == "0 False\n"
+
+
 def test_the_root_script_does_not_hide_the_evaluate_library():
     assert "evaluate.module.Metric" in python("import evaluate; print(evaluate.Metric)")
 

@@ -1,6 +1,7 @@
 """The `relsieve` command. Each handler imports what it needs, so that `--help` is quick."""
 
 import argparse
+import gc
 import inspect
 import logging
 import os
@@ -9,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any, get_args
 
 from .modeling.rows import InputError
@@ -50,10 +52,20 @@ def _build(benchmark: str, **options: Any) -> None:
         push(folder, hub)
 
 
+def quick_import(name: str) -> ModuleType:
+    """Torch's and transformers' many objects last for good, so the collector can pass them by."""
+    if "torch" not in sys.modules:
+        gc.disable()
+        import_module(name)
+        gc.freeze()
+        gc.enable()
+    return import_module(name)
+
+
 def _runs(kind: type[CommandSettings], module: str, function: str) -> Callable[..., None]:
     def handler(**options: Any) -> None:
         settings = kind(**options)  # before the slow import, so that a bad flag is refused at once
-        getattr(import_module(f"relsieve.{module}"), function)(settings)
+        getattr(quick_import(f"relsieve.{module}"), function)(settings)
 
     return handler
 

@@ -50,11 +50,10 @@ def check_output(settings: PredictionSettings) -> None:
 
 
 def identity(settings: PredictionSettings, model: Predictor, support: list[Any] | None) -> str:
-    """A digest of all but the input that decides the answers. Training changes every tensor."""
-    weights = model.state_dict().values() if isinstance(model, RelationModel) else []
+    """A digest of all but the input that decides the answers."""
     placed = ("model", "file", "support", "output", "num_threads")
     return digest(
-        [tensor.flatten()[:8].tolist() for tensor in weights],
+        model.fingerprint() if isinstance(model, RelationModel) else None,
         {
             key: getattr(model.config, key, None)
             for key in (*model.config.adjustable(), "exported", "chat_model")

@@ -15,17 +15,16 @@ from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.novel_relation import BertForNovelRelation
 from relsieve.modeling.predictor import CHUNK, Prediction, answer
 from relsieve.modeling.rows import (
-    MAX_EXAMPLES,
     NOVEL,
     InputError,
     Pair,
     Rows,
     no_relation_among,
-    parse_rows,
     raise_problems,
     respelled,
 )
 from relsieve.modeling.screen import Sentence, glimpses
+from relsieve.modeling.support import parse_examples
 from relsieve.settings import NER_MODEL
 from relsieve.streaming import chunks
 
@@ -214,7 +213,7 @@ def _examples(support: Rows | None, known: list[str]) -> tuple[list[Pair] | None
     if support is None:
         return None, shown
     rows = list(support) if isinstance(support, Iterator) else support
-    pairs = respelled(parse_rows(rows, labelled=True, source="support", limit=MAX_EXAMPLES), known)
+    pairs = respelled(parse_examples(rows), known)
     shown.add(
         zip((row if isinstance(row, Mapping) else {} for row in rows), pairs, strict=True),
         "support",
