@@ -4,6 +4,8 @@ Torch's default there is MKL, which leaves those instructions unused on AMD's pr
 runs at half the speed. The results are the same, to rounding.
 """
 
+import os
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear
@@ -23,6 +25,9 @@ class Linear(nn.Linear):
 
 def speed_up(model: nn.Module) -> None:
     """Turn a model's linear layers into these. Their weights and names stay as they are."""
+    # Packed batches seldom repeat a shape, so oneDNN's large caches only cost memory: gigabytes.
+    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = Linear

@@ -23,8 +23,8 @@ class Support(NamedTuple):
     embeddings: Tensor  # (S, size)
 
 
-def parse_examples(rows: Rows) -> list[Pair]:
-    if not (pairs := parse_rows(rows, labelled=True, source="support", limit=MAX_EXAMPLES)):
+def parse_examples(rows: Rows, limit: int = MAX_EXAMPLES) -> list[Pair]:
+    if not (pairs := parse_rows(rows, labelled=True, source="support", limit=limit)):
         raise InputError("support is empty; give at least one row with its relation")
     return pairs
 

@@ -28,9 +28,6 @@ Result = TypeVar("Result")
 
 def start_processes(num_threads: int | None) -> PartialState:
     """Join the other processes, if any, and take a fair share of the machine's cores."""
-    # Packed batches seldom repeat a shape, so oneDNN's large caches only cost memory: gigabytes.
-    os.environ.setdefault("LRU_CACHE_CAPACITY", "16")
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
     state = PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
     # `accelerate launch` leaves each process one thread unless it is told otherwise.
     throttled = "ACCELERATE_DYNAMO_BACKEND" in os.environ and os.getenv("OMP_NUM_THREADS") == "1"

@@ -33,9 +33,13 @@ class Baseline(RelationModel):
         self.register_buffer("calibration", torch.zeros(config.num_calibration))
         self.build()
         self.post_init()  # type: ignore[no-untyped-call]
+        self.initialise()
 
     def build(self) -> None:
         """Add the method's own weights and buffers."""
+
+    def initialise(self) -> None:
+        """Start those weights for which transformers' small random values will not do."""
 
     def calibrate(self, novelty: Tensor) -> None:
         """Keep the novelty of held-out known rows, for calls that name a false alarm rate."""

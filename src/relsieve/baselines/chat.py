@@ -21,8 +21,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from relsieve.model_cards.models import write_card
 from relsieve.modeling.configuration import EpisodeConfig
 from relsieve.modeling.predictor import Judge, JudgeOf, Predictor, Verdicts
-from relsieve.modeling.rows import InputError, Pair, Rows, parse_rows, relations_of, respelled
+from relsieve.modeling.rows import InputError, Pair, Rows, relations_of, respelled
 from relsieve.modeling.saving import all_or_nothing, finish_save
+from relsieve.modeling.support import parse_examples
 
 from .episodic import needed
 
@@ -74,11 +75,8 @@ class Chat(Predictor):
     def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         if false_alarm_rate is not None:
             raise InputError("a chat model gives no scores, so it takes no false_alarm_rate")
-        examples = respelled(
-            parse_rows(needed(support), labelled=True, source="support", limit=MAX_EXAMPLES)
-        )
-        if not (relations := relations_of(examples)):
-            raise InputError("support is empty; give at least one row with its relation")
+        examples = respelled(parse_examples(needed(support), MAX_EXAMPLES))
+        relations = relations_of(examples)
         groups = [sorted({p for p in examples if p.relation == name}) for name in relations]
 
         def decide(queries: list[Pair]) -> Verdicts:

@@ -4,8 +4,10 @@ A row is novel when no sigmoid reaches its relation's threshold. That lies three
 deviations below 1, for the relation's training rows mirrored about 1, and never below one half.
 """
 
+import math
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
 from .classifier import Classifier, ClassifierConfig, Scorer
@@ -24,6 +26,10 @@ class Doc(Classifier):
     def build(self) -> None:
         super().build()
         self.register_buffer("thresholds", torch.full((len(self.config.relations),), 0.5))
+
+    def initialise(self) -> None:
+        """Each sigmoid starts at its relation's share, or the first steps would only lower it."""
+        nn.init.constant_(self.classifier.bias, -math.log(max(len(self.thresholds) - 1, 1)))
 
     def loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         targets = one_hot(labels, logits.shape[1]).float()

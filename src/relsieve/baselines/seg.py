@@ -12,6 +12,8 @@ from relsieve.modeling.dproto import squared_distances
 
 from .lof import LofClassifier, LofConfig
 
+MEAN_SPREAD = 0.4
+
 
 class SegConfig(LofConfig):
     model_type = "relsieve-seg"
@@ -30,6 +32,10 @@ class Seg(LofClassifier):
         size = self.config.feature_size
         self.projection = nn.Linear(self.encoder.size, size)
         self.classifier = nn.Linear(size, len(self.config.relations), bias=False)  # the means
+
+    def initialise(self) -> None:
+        """Means that start together stay so, since the likelihood draws every row to them."""
+        nn.init.normal_(self.classifier.weight, std=MEAN_SPREAD)
 
     def features(self, embeddings: Tensor) -> Tensor:
         features: Tensor = self.projection(embeddings)

@@ -179,16 +179,21 @@ class NovelTask(RowTask):
 
 def _read(settings: TrainingSettings) -> tuple[Split, Annotations]:
     train, validation, annotations = read_labelled(settings, entities=True)
-    unrelated = Sentences(train, annotations.entities).unrelated(train, NO_RELATION)
-    # Unlabelled pairs make a run long, but only labelled rows can set the threshold.
-    few = len(train) + len(unrelated) < FEW_ROWS or len(train) < FEW_ROWS / (1 + UNRELATED_PER_ROW)
-    if validation is None and few:
+    if validation is None and _few(train, annotations):
         if settings.num_train_epochs == 0:
             raise InputError(
                 "cross-fitting has to train; to calibrate alone, give --validation_file"
             )
         return (sorted(train), [], None), annotations
     return split(train, validation, settings.seed), annotations
+
+
+def _few(train: list[Pair], annotations: Annotations) -> bool:
+    """Unlabelled pairs make a run long, but only labelled rows can set the threshold."""
+    if not FEW_ROWS / (1 + UNRELATED_PER_ROW) <= len(train) < FEW_ROWS:
+        return len(train) < FEW_ROWS
+    unrelated = Sentences(train, annotations.entities).unrelated(train, NO_RELATION)
+    return len(train) + len(unrelated) < FEW_ROWS
 
 
 def _name_rare_relations(train: list[Pair]) -> None:
