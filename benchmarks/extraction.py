@@ -121,7 +121,7 @@ def main():
         ours, plain = time_calls(calls, 3).values()
         results[f"{CROWDED} entities or more"] = {
             "sentences": len(crowded),
-            "speed-up": plain / ours,
+            "speed-up": plain.seconds / ours.seconds,
         }
     extractor.screen = None
     results["gold entities, without the screen"] = score(extractor(documents), truth)

@@ -45,6 +45,14 @@ class Stock:
             labels.update(zip(places, logits.argmax(1).tolist(), strict=True))
         return [labels[n] for n in range(len(rows))]
 
+    def bare(self, rows):
+        """A call of the encoder alone, on rows that are tokenised already."""
+        batch = self.tokenizer(
+            [*map(marked, rows)], truncation=True, max_length=256, return_tensors="pt"
+        )
+        batch = batch.to(self.model.device)
+        return torch.inference_mode()(lambda: self.model.base_model(**batch))
+
     def train_padded(self, rows, labels):
         self.model.train()
         self.model(**self.padded(rows), labels=labels.to(self.model.device)).loss.backward()
