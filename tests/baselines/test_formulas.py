@@ -72,6 +72,14 @@ def test_doc_has_a_sigmoid_and_a_mirrored_threshold_for_each_relation(make, poin
     assert 0 < novel.sum() < len(novel)
 
 
+def test_doc_starts_at_each_relations_share(make):
+    assert make("doc").known_logits(torch.zeros(1, SIZE)).sigmoid()[0] == pytest.approx([1 / 3] * 3)
+
+
+def test_segs_gaussians_start_further_apart_than_they_are_wide(make):
+    assert torch.pdist(make("seg").classifier.weight).min() > 2
+
+
 def test_gda_is_the_least_mahalanobis_distance(make, points):
     model = make("gda")
     model.fit(points, LABELS)
