@@ -83,15 +83,15 @@ def tsne(scores: Scores) -> Figure:
         (x, y), labels = np.array(own["points"]).T, np.array(own["labels"])
         novel = labels == NOVEL
         relations = np.unique(labels[~novel], return_inverse=True)[1]
-        calm = np.delete(colormaps["tab20"](np.r_[0:20:2, 1:20:2]), [3, 13], axis=0)  # no reds
+        colours = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
         axes.scatter(
             x[~novel],
             y[~novel],
             s=10,
-            color=calm[relations % len(calm)],
+            color=colours[relations % len(colours)],
             label="known, by relation",
         )
-        axes.scatter(x[novel], y[novel], s=12, marker="v", color=_COLOURS["novel"], label="novel")
+        axes.scatter(x[novel], y[novel], s=12, marker="x", linewidths=0.9, color="black", label="novel")
         axes.set(xticks=[], yticks=[])
     if figure.axes:
         figure.legend(

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,10 @@ _METRICS = {
 }
 _KEPT = (*HEADLINES, "episodes", "accuracy_interval", "false_alarm_rate")
 _WIDE = 0.01  # an interval above this is shown
-_SPREAD = "± is the standard deviation over seeds, and brackets hold a 95% interval over episodes."
+_SIGNS = {
+    " ± ": "± is the standard deviation over seeds.",
+    " [": "Brackets hold a 95% interval over episodes.",
+}
 
 Results = dict[str, dict[str, list[Metrics]]]  # by run and column, one for each seed
 
@@ -42,11 +46,13 @@ def write_report(grid: Grid, cells: list[Cell], folder: Path) -> Path:
                 results[cell.run][column].append(
                     {"config": config, "seed": cell.training.seed} | kept
                 )
-    seeds = ", ".join(map(str, grid.seeds))
-    parts = [f"# {plain(grid.title)}", grid.note.strip(), f"In percent. Seeds: {seeds}. {_SPREAD}"]
+    tables = [_tables(grid, table, results) for table in grid.tables]
+    signs = [meaning for sign, meaning in _SIGNS.items() if sign in "".join(chain(*tables))]
+    legend = " ".join([f"In percent. Seeds: {', '.join(map(str, grid.seeds))}.", *signs])
+    parts = [f"# {plain(grid.title)}", grid.note.strip(), legend]
     with all_or_nothing(folder) as scratch:
-        for table in grid.tables:
-            parts += [f"## {plain(table.title)}", *_tables(grid, table, results)]
+        for table, written in zip(grid.tables, tables, strict=True):
+            parts += [f"## {plain(table.title)}", *written]
             for name in table.plots:
                 path = scratch / f"{slug(table.title)}-{name}.png"
                 if _plot(path, name, grid, table, cells, results):
