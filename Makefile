@@ -43,5 +43,5 @@ test: $(VENV)/.dev
 	$(BIN)/mypy -p relsieve
 	$(BIN)/pytest $(PYTEST_ARGS)
 
-benchmark: install
+benchmark: $(VENV)/.dev
 	$(BIN)/python benchmarks/speed.py $(BENCHMARK_ARGS)

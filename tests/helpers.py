@@ -8,12 +8,14 @@ import string
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import torch
 from transformers import AutoConfig, AutoModel, BertTokenizer
 
 from relsieve.cli import main
+from relsieve.training.checkpoint import Checkpoint
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -142,6 +144,18 @@ def flags(**options):
 def run(*command, **options):
     """Run a relsieve command in this process, for its exit status."""
     return main([*map(str, command), *flags(**options)])
+
+
+def train_until_a_checkpoint(**options):
+    """Press Ctrl-C just after the first one, at step 70."""
+    save = Checkpoint.save
+
+    def save_and_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    with patch.object(Checkpoint, "save", save_and_stop):
+        assert run("train", save_steps=70, **options) == 130
 
 
 def launch_two(*command):

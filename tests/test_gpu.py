@@ -5,10 +5,9 @@ import torch
 
 from relsieve import BertForDProto, BertForNovelRelation
 from relsieve.settings import TrainingSettings
-from relsieve.training.checkpoint import Checkpoint
 from relsieve.training.loop import Loop
 from relsieve.training.run import make_accelerator, make_task
-from tests.helpers import KNOWN, make_rows, run
+from tests.helpers import KNOWN, make_rows, run, train_until_a_checkpoint
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 ROWS = make_rows(KNOWN, 25, seed=4)
@@ -19,17 +18,9 @@ def accuracy(answers):
 
 
 @pytest.mark.parametrize("precision", ["bf16", "fp16"])
-def test_half_precision_resumes_and_learns(tmp_path, novel_flags, monkeypatch, capsys, precision):
+def test_half_precision_resumes_and_learns(tmp_path, novel_flags, capsys, precision):
     options = novel_flags | {"output_dir": tmp_path, "mixed_precision": precision}
-    save = Checkpoint.save
-
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoint, "save", save_and_stop)
-        assert run("train", save_steps=70, **options) == 130
+    train_until_a_checkpoint(**options)
     assert run("train", **options) == 0
     assert "Resuming at step 70" in capsys.readouterr().err
     model = BertForNovelRelation.from_pretrained(tmp_path)

@@ -8,9 +8,18 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from relsieve import BertForNovelRelation
-from relsieve.training.checkpoint import Checkpoint
 from relsieve.training.novel import NovelTask
-from tests.helpers import BIN, KNOWN, UNSEEN, flags, launch_two, make_rows, run, write_jsonl
+from tests.helpers import (
+    BIN,
+    KNOWN,
+    UNSEEN,
+    flags,
+    launch_two,
+    make_rows,
+    run,
+    train_until_a_checkpoint,
+    write_jsonl,
+)
 
 
 def assert_same_weights(first, second, tolerance=0.0):
@@ -23,17 +32,8 @@ def record(folder):
 
 
 @pytest.fixture
-def interrupted(tmp_path, novel_flags, monkeypatch):
-    """A run that stopped just after its first checkpoint."""
-    save = Checkpoint.save
-
-    def save_and_stop(*arguments):
-        save(*arguments)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch:
-        patch.setattr(Checkpoint, "save", save_and_stop)
-        assert run("train", output_dir=tmp_path / "run", save_steps=70, **novel_flags) == 130
+def interrupted(tmp_path, novel_flags):
+    train_until_a_checkpoint(output_dir=tmp_path / "run", **novel_flags)
     return tmp_path / "run"
 
 

@@ -91,7 +91,9 @@ def tsne(scores: Scores) -> Figure:
             color=colours[relations % len(colours)],
             label="known, by relation",
         )
-        axes.scatter(x[novel], y[novel], s=12, marker="x", linewidths=0.9, color="black", label="novel")
+        axes.scatter(
+            x[novel], y[novel], s=12, marker="x", linewidths=0.9, color="black", label="novel"
+        )
         axes.set(xticks=[], yticks=[])
     if figure.axes:
         figure.legend(
