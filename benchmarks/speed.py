@@ -76,7 +76,7 @@ def take(rows, count):
 def time_small(small, inputs, most):
     usual = next(iter(inputs))
     for data, rows in inputs.items():
-        for count in (1, 100, most // 10 if data == LONG else most):
+        for count in sorted({1, 100, most // 10 if data == LONG else most}):
             # The padded loop would cut a long row short, and so do other work.
             timings = small.inference(take(rows, count), every=data == usual, padded=data != LONG)
             if data == usual and small.on_cpu:
