@@ -111,7 +111,7 @@ def bars(panels: Mapping[str, Mapping[str, float]]) -> Figure:
     for axes, values in _panels(figure, panels, width=5):
         axes.bar_label(
             axes.barh(list(values), list(values.values()), color=_COLOURS["known"]),
-            fmt="%.3g",
+            fmt=lambda value: f"{value:.3g}" if value < 100 else f"{value:,.0f}",
             padding=2,
         )
         axes.margins(x=0.15)

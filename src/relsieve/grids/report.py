@@ -48,7 +48,8 @@ def write_report(grid: Grid, cells: list[Cell], folder: Path) -> Path:
                 )
     tables = [_tables(grid, table, results) for table in grid.tables]
     signs = [meaning for sign, meaning in _SIGNS.items() if sign in "".join(chain(*tables))]
-    legend = " ".join([f"In percent. Seeds: {', '.join(map(str, grid.seeds))}.", *signs])
+    seeds = f"seed{'s' * (len(grid.seeds) > 1)} {', '.join(map(str, grid.seeds))}"
+    legend = " ".join([f"In percent, at {seeds}.", *signs])
     parts = [f"# {plain(grid.title)}", grid.note.strip(), legend]
     with all_or_nothing(folder) as scratch:
         for table, written in zip(grid.tables, tables, strict=True):
