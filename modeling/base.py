@@ -244,7 +244,7 @@ class RelationModel(Predictor, PreTrainedModel):
 
     def fingerprint(self) -> list[float]:
         """Values that tell models apart: a few of each weight, and one of each stored row."""
-        weights = [weight.detach().flatten()[:4] for weight in self.parameters()]
+        weights = [weight.detach().flatten()[:8] for weight in self.parameters()]
         stored = [(rows[..., 0] if rows.ndim > 1 else rows).flatten() for rows in self.buffers()]
         return torch.cat([*weights, *stored]).tolist()
 
