@@ -2,13 +2,11 @@
 
 import argparse
 import json
-import os
-import subprocess
-import sys
-import time
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from stopwatch import time_command
 
 from relsieve import read_rows
 
@@ -18,12 +16,7 @@ def measure(model, rows, count):
         source, output = Path(folder, "in.jsonl"), Path(folder, "out.jsonl")
         with source.open("w") as file:
             file.writelines(json.dumps(row) + "\n" for row in islice(cycle(rows), count))
-        command = [sys.executable, "-m", "relsieve", "predict", model, source, "--output", output]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
-        if status:
-            sys.exit("relsieve predict failed")
-        return usage.ru_maxrss, count / (time.perf_counter() - start)
+        return time_command("predict", model, source, "--output", output)
 
 
 def main():
@@ -34,8 +27,9 @@ def main():
     options = parser.parse_args()
     rows = read_rows(options.file).to_list()
     results = [measure(options.model, rows, count) for count in options.rows]
-    for count, (peak, speed) in zip(options.rows, results, strict=True):
-        print(f"{count:,} rows: peak {peak:,} ({peak / results[0][0]:.2f}x), {speed:.0f} a second")
+    for count, (seconds, _, peak, _) in zip(options.rows, results, strict=True):
+        ratio, speed = peak / results[0].peak, count / seconds
+        print(f"{count:,} rows: peak {peak:,.0f} MiB ({ratio:.2f}x), {speed:.0f} a second")
 
 
 if __name__ == "__main__":

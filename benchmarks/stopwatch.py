@@ -4,13 +4,14 @@ import statistics
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 from unittest.mock import patch
 
 from relsieve import cli
+from relsieve.clock import now
 
 
 class Timing(NamedTuple):
@@ -20,28 +21,22 @@ class Timing(NamedTuple):
     start_up: float = 0.0  # further seconds, for Python and a command's imports
 
 
-def now():
-    if (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter()
-
-
 @contextmanager
 def encoder_seconds():
     exported, spent = cli.quick_import("relsieve.modeling.exported"), []
 
-    def timed(states):
+    def timed(kind):
+        states = kind.states
+
         def wrapper(*arguments):
             start, result = time.perf_counter(), states(*arguments)
             if result.is_cpu:  # waiting for a GPU here would slow the call down
                 spent.append(time.perf_counter() - start)
             return result
 
-        return wrapper
+        return patch.object(kind, "states", wrapper)
 
-    with ExitStack() as patches:
-        for kind in (exported.PairEncoder, exported.OnnxEncoder):
-            patches.enter_context(patch.object(kind, "states", timed(kind.states)))
+    with timed(exported.PairEncoder), timed(exported.OnnxEncoder):
         yield spent
 
 

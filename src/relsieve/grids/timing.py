@@ -1,12 +1,9 @@
 """The two times of the M3S paper's figure 7."""
 
 import math
-import time
-from collections.abc import Callable
 from dataclasses import replace
 
-import torch
-
+from relsieve.clock import now
 from relsieve.datasets_scripts.loading import labelled_pairs, load_config
 from relsieve.runtime import load_model
 from relsieve.settings import EvaluationSettings, TrainingSettings
@@ -26,25 +23,17 @@ def time_cell(training: TrainingSettings, evaluation: EvaluationSettings) -> dic
     loop = Loop(make_task(training), accelerator, log=False)
     for step in range(warm_up):
         loop.step(step)
-    taken = _seconds(lambda: [loop.step(warm_up + step) for step in range(steps)])
-    times = {"Seconds an epoch": taken / steps * loop.task.epoch_batches / loop.batches}
+    start = now()
+    for step in range(steps):
+        loop.step(warm_up + step)
+    times = {"Seconds an epoch": (now() - start) / steps * loop.task.epoch_batches / loop.batches}
     if training.task == "novel":
         model = load_model(evaluation.model_name_or_path)
         dataset = load_config(str(evaluation.dataset_name), evaluation.dataset_config_name)
         pairs = labelled_pairs(dataset, evaluation.split.partition("+")[0])
         some, judge = pairs[:: math.ceil(len(pairs) / rows)], model.judge(None, None)
         model.encode(pairs[:100])
-        taken = _seconds(lambda: model.predict_with(judge, some))
-        times["Seconds for the test rows"] = taken * len(pairs) / len(some)
+        start = now()
+        model.predict_with(judge, some)
+        times["Seconds for the test rows"] = (now() - start) * len(pairs) / len(some)
     return times
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    def now() -> float:
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        return time.perf_counter()
-
-    start = now()
-    work()
-    return now() - start
