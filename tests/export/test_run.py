@@ -64,6 +64,15 @@ def test_in_int8_no_row_changes_another(int8_dir):
     assert_same_predictions(model.predict(rows), [model.predict([row])[0] for row in rows])
 
 
+def test_threads_that_share_the_rows_out_change_no_answer(int8_dir, monkeypatch):
+    alone = load_model(str(int8_dir)).encode(ROWS)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    model = load_model(str(int8_dir))
+    assert torch.allclose(model.encode(ROWS[:1]), alone[:1], atol=1e-6)
+    assert torch.allclose(model.encode(ROWS), alone, atol=1e-6)
+    assert set(model.encoder.sessions) == {1, 2}
+
+
 def test_an_int8_folder_works_wherever_a_model_does(int8_dir, listed_dir, tmp_path):
     rows = make_crowded(KNOWN, 150, seed=8)
     source = write_jsonl(tmp_path / "rows.jsonl", rows)
