@@ -8,7 +8,7 @@ WEB = ["gradio>=6.34"]
 
 setup(
     name="relsieve",
-    version="0.2.0",
+    version="0.3.0",
     description="Name the relation between two entities, and say when it is a new one",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -13,8 +13,8 @@ from relsieve.training.loop import Loop
 from relsieve.training.novel import NovelTask
 from relsieve.training.run import make_accelerator
 
-RELATIONS, REFERENCES = 64, 6400  # as on FewRel-NRE
-TRAINING_ROWS = 8000  # enough for the recipe of a large file
+RELATIONS, REFERENCES = 64, 1984  # as on FewRel-NRE
+TRAINING_ROWS = 32_000  # and so its share of decoys
 SHAPES = {
     "MiniLM-L6": {"hidden_size": 384, "num_hidden_layers": 6, "intermediate_size": 1536},
     "BERT-base": {},
@@ -53,7 +53,7 @@ def novel_loop(encoder, rows, folder):
 def few_shot_model(encoder):
     """With 100 relations of 10 saved examples."""
     model = BertForDProto.from_encoder(encoder, calibrated_ways=[1], calibrated_shots=[1])
-    model.quantiles = torch.linspace(-1, 0, LEVELS).view(1, 1, -1)
+    model.quantiles = model.named_quantiles = torch.linspace(-1, 0, LEVELS).view(1, 1, -1)
     model.config.support_relations, model.config.num_support = [str(n) for n in range(100)], 1000
     model.support_labels = torch.arange(1000) // 10
     model.support_embeddings = torch.randn(1000, model.encoder.size)

@@ -77,6 +77,8 @@ class RelationModel(Predictor, PreTrainedModel):
             raise InputError("an exported model cannot be trained; give the one that it came from")
         if trained:
             settings = {"encoder_layers": trained.config.encoder_layers} | settings
+        if trained and whole:  # its head reads the embeddings of its own markers
+            settings |= {"shared_markers": trained.config.shared_markers}
         origin = trained.config.base_model if trained else None
         config = cls.config_class(
             recipe=recipe,

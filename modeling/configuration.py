@@ -7,10 +7,14 @@ from transformers import PreTrainedConfig
 
 from .rows import NOVEL, InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # For each format, the values under which a model of the one before behaves as it did.
 _MIGRATIONS: dict[int, dict[str, dict[str, Any]]] = {
     2: {"relsieve-novel-relation": {"reversed_share": 0.0, "mismatched_share": 0.0}},
+    3: {
+        "relsieve-novel-relation": {"shared_markers": False, "decoy_weight": 0.0},
+        "relsieve-dproto": {"shared_markers": False, "name_agreement": None},
+    },
 }
 _RECORDED = {
     "format_version", "recipe", "encoder_config", "base_model", "training", "results",
@@ -30,6 +34,8 @@ class RelationConfig(PreTrainedConfig):
         exported: "fp32" or "int8" where the encoder is an ONNX graph.
         pooling: "spans" joins the means of the two marked entities, "cls" takes the first token,
             and "pooler" passes that through BERT's tanh layer.
+        shared_markers: Marks both entities alike, and leaves it to the order of their "spans" to
+            tell head from tail. Swapping an embedding's halves then reverses its pair.
         max_length: The most tokens a row keeps, markers included.
         dropout: Replaces the encoder's own dropout rates; None keeps them.
         word_masking, entity_masking: The chance that training hides a token, and a whole entity.
@@ -42,6 +48,7 @@ class RelationConfig(PreTrainedConfig):
 
     TASK: ClassVar[str]  # the pipeline's name
     PAPER: ClassVar[dict[str, Any]] = {
+        "shared_markers": False,
         "max_length": 128,
         "dropout": None,
         "word_masking": 0.0,
@@ -57,6 +64,7 @@ class RelationConfig(PreTrainedConfig):
     encoder_layers: int | None = None
     exported: str | None = None
     pooling: str = "spans"
+    shared_markers: bool = False
     max_length: int = 256
     dropout: float | None = 0.0
     word_masking: float = 0.05
@@ -117,9 +125,11 @@ class NovelRelationConfig(RelationConfig):
         num_convex, num_regional, num_irregular: Pseudo-novel rows that each adds to a batch;
             None is the batch size.
         reversed_share, mismatched_share: Decoys that each batch gains, as shares of its size: its
-            own rows with head and tail swapped, and other pairs of its sentences.
+            own rows with head and tail swapped, which takes `shared_markers`, and other pairs of
+            its sentences.
         neighbours: How many reference embeddings the neighbour score averages; 0 turns it off.
-        m3s_weight, neighbour_weight: Their scores' say in novelty, beside 1 for the best logit.
+        m3s_weight, neighbour_weight, decoy_weight: The say in novelty of the M3S margin, the
+            neighbour score and the best decoy's logit, beside 1 for the best relation's.
         references_per_relation: The most reference embeddings kept for a relation.
         num_references, num_calibration: The sizes of the stored tensors.
         entity_types, type_pairs: The types in the training rows, and the [head, tail] pairs of
@@ -138,6 +148,7 @@ class NovelRelationConfig(RelationConfig):
         "neighbours": 0,
     }
 
+    shared_markers: bool = True
     head: str = "cosine"
     temperature: float = 0.0625
     convex_combination: bool = True
@@ -146,11 +157,12 @@ class NovelRelationConfig(RelationConfig):
     num_convex: int | None = None
     num_regional: int | None = None
     num_irregular: int | None = None
-    reversed_share: float = 0.25
-    mismatched_share: float = 0.25
+    reversed_share: float = 1.0
+    mismatched_share: float = 0.125
     neighbours: int = 10
     m3s_weight: float = 0.15
     neighbour_weight: float = 0.15
+    decoy_weight: float = 0.3
     references_per_relation: int = 100
     num_references: int = 0
     num_calibration: int = 0
@@ -192,6 +204,8 @@ class DProtoConfig(EpisodeConfig):
         whitening: Evens out the directions in which training rows vary most, which are those
             that tell the training relations apart. The value is the ridge, in mean variances;
             None turns it off.
+        name_agreement: A relation's name counts as one more example, where the names' cosines with
+            their own examples exceed those with the others by this much. None ignores names.
         base_score: "ratio" is equation 8, "nearest" its numerator alone, and "none" leaves it out.
         use_plof: Whether the NOTA score includes equation 7.
         use_prototypes, use_degenerative_prototypes: Whether they join the set of equation 7.
@@ -209,14 +223,17 @@ class DProtoConfig(EpisodeConfig):
         "nca_scale": None,
         "nota_loss_weight": 1e-5,
         "whitening": None,
+        "name_agreement": None,
         "base_score": "ratio",
         "use_plof": True,
         "leave_one_out": None,
     }
 
+    shared_markers: bool = True
     nca_scale: float | None = 8.0
     nota_loss_weight: float = 0.0
     whitening: float | None = 15.0
+    name_agreement: float | None = 0.05
     base_score: str = "nearest"
     use_plof: bool = False
     use_prototypes: bool = True

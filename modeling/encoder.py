@@ -17,6 +17,11 @@ CPU_BATCH_TOKENS, GPU_BATCH_TOKENS = 1536, 32768
 POOLINGS = ("spans", "cls", "pooler")
 
 
+def reverse(embeddings: Tensor) -> Tensor:
+    """Those of the same pairs with head and tail swapped, where markers are shared."""
+    return embeddings.roll(embeddings.shape[-1] // 2, dims=-1)
+
+
 class PairEncoder(nn.Module):
     """A pretrained encoder, four marker embeddings and the pooling (equation 1 of M3S)."""
 
@@ -47,6 +52,7 @@ class PairEncoder(nn.Module):
         self.hidden = hidden = int(inner.hidden_size)
         self._build()
         self.pooling, self.first_marker = config.pooling, int(inner.vocab_size)
+        self.shared = config.shared_markers and config.pooling == "spans"
         self.markers = nn.Embedding(len(MARKERS), hidden)
         self.pooler = nn.Linear(hidden, hidden) if config.pooling == "pooler" else None
         self.size: int = 2 * hidden if config.pooling == "spans" else hidden
@@ -76,6 +82,8 @@ class PairEncoder(nn.Module):
         if self.inner.num_hidden_layers > trained.inner.num_hidden_layers:
             raise InputError(f"it has only {trained.inner.num_hidden_layers} layers")
         self.load_state_dict(trained.state_dict(), strict=False)
+        if trained.shared:  # it never trained the tail's own markers
+            self.markers.weight.data[TAIL_OPEN:] = self.markers.weight.data[:TAIL_OPEN]
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
         """(rows, length) twice -> (rows, size). Inputs on the CPU spare a GPU a wait."""
@@ -106,7 +114,8 @@ class PairEncoder(nn.Module):
 
     def _words(self, ids: Tensor) -> Tensor:
         words = self.backbone.get_input_embeddings()(ids.clamp(max=self.first_marker - 1))
-        markers = self.markers((ids - self.first_marker).clamp(min=0))
+        which = (ids - self.first_marker).clamp(min=0)
+        markers = self.markers(which % TAIL_OPEN if self.shared else which)
         return torch.where((ids >= self.first_marker)[:, None], markers, words)
 
     def pooled_ranges(self, ids: Indices, lengths: Indices) -> tuple[Indices, Indices]:

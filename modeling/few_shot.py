@@ -1,6 +1,7 @@
 """`BertForDProto`: the relations of a few examples, or `<novel>`."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -9,7 +10,9 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import RelationModel
 from .configuration import DProtoConfig
-from .dproto import dproto_loss, squared_distances
+from .dproto import NOTA, dproto_loss, squared_distances
+from .encoder import reverse
+from .names import agreement, name_pairs
 from .predictor import Judge, JudgeOf, Verdicts
 from .rows import InputError, Rows
 from .support import Support, SupportScorer, log_score
@@ -27,6 +30,7 @@ class BertForDProto(RelationModel):
     config: DProtoConfig
     whitening: Tensor  # (size + 1, size), or empty
     quantiles: Tensor  # (ways, shots, LEVELS) of known queries' log NOTA scores
+    named_quantiles: Tensor  # the same where names join the examples, if they may
     within_variance: Tensor  # () the mean squared distance of a row from its relation's centre
     support_embeddings: Tensor  # (num_support, size) the saved examples
     support_labels: Tensor  # (num_support,)
@@ -40,6 +44,8 @@ class BertForDProto(RelationModel):
         rows = 0 if config.whitening is None else size + 1
         self.register_buffer("whitening", torch.eye(rows, size))
         self.register_buffer("quantiles", torch.zeros(shape))
+        if config.name_agreement is not None:
+            self.register_buffer("named_quantiles", torch.zeros(shape))
         self.register_buffer("within_variance", torch.zeros(()))
         self.register_buffer("support_embeddings", torch.zeros(config.num_support, size))
         self.register_buffer("support_labels", torch.zeros(config.num_support, dtype=torch.long))
@@ -62,15 +68,28 @@ class BertForDProto(RelationModel):
         else:
             labels = self.placed(labels).view(-1, labels.shape[-1])
             episodes = embeddings.view(*labels.shape, -1)
-            loss = dproto_loss(episodes, labels, self.config.nota_loss_weight)
+            loss = dproto_loss(*self._with_reversed(episodes, labels), self.config.nota_loss_weight)
         logits = -squared_distances(episodes, episodes)
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=(encoded,))
+
+    def _with_reversed(self, episodes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Each relation reversed is another relation, where that costs no pass of the encoder."""
+        if not self.encoder.shared:
+            return episodes, labels
+        swapped = torch.where(labels == NOTA, NOTA, labels + labels.max() + 1)
+        return torch.cat([episodes, reverse(episodes)], dim=1), torch.cat([labels, swapped], dim=1)
 
     def project(self, embeddings: Tensor) -> Tensor:
         """From pair embeddings to the space in which examples and queries are compared."""
         if self.config.whitening is not None:
             return whiten(embeddings, self.whitening)
         return embeddings if self.config.nca_scale is None else normalize(embeddings, dim=-1)
+
+    def encode_names(self, relations: Sequence[str]) -> Tensor | None:
+        """The relations' names, projected, unless the model ignores names. -> (N, d)"""
+        if self.config.name_agreement is None:
+            return None
+        return self.project(self.represent(name_pairs(relations)))
 
     def set_support(self, examples: Rows | None) -> None:
         """Encode examples once, for every call that gives none. They are saved with the model.
@@ -94,45 +113,70 @@ class BertForDProto(RelationModel):
                 "a few-shot model needs examples: give support (rows with their relation), "
                 "or save some with the model by set_support"
             )
-        rule = self.rule(self.project(embeddings)[None], labels, false_alarm_rate)
+        names = self.encode_names(relations)
+        rule = EpisodeRule(
+            self,
+            self.project(embeddings)[None],
+            labels,
+            false_alarm_rate,
+            None if names is None else names[None],
+        )
         return JudgeOf(relations, lambda rows: rule(self.project(rows)[None]).first())
-
-    def rule(self, support: Tensor, labels: Tensor, rate: float | None) -> "EpisodeRule":
-        return EpisodeRule(self, support, labels, rate)
 
 
 class EpisodeRule:
-    """Decides about projected queries, given (E, S, d) projected examples and their (S,) labels."""
+    """Decides about queries, given (E, S, d) examples, their (S,) labels and (E, N, d) names.
 
-    def __init__(self, model: BertForDProto, support: Tensor, labels: Tensor, rate: float | None):
+    All of them are projected.
+    """
+
+    def __init__(
+        self,
+        model: BertForDProto,
+        support: Tensor,
+        labels: Tensor,
+        rate: float | None,
+        names: Tensor | None,
+    ):
         config, rate = model.config, model.resolve_rate(rate)
         if not config.calibrated_ways or not config.calibrated_shots:
             raise InputError("this model is not calibrated; train it with `relsieve train`")
         self.scorer = SupportScorer(config, support, labels)
         shots, ways = self.scorer.shots, len(self.scorer.shots)
         self.scale = config.nca_scale or 1.0
-        # The mean of few examples lies further from every query than their relation's centre.
-        self.prototype_error = model.within_variance / shots
         if rate is None and (ways == 1 or shots.median() == 1):
             rate = UNDEFINED_RULE_RATE  # equations 5 and 8, and so tau, need two of each
         level = 1 - (rate or 0)
 
-        table = ScoreTable(model.quantiles, config.calibrated_ways, config.calibrated_shots)
-        low, middle, high, limit = table.at(ways, shots, torch.tensor([0.25, 0.5, 0.75, level])).T
-        shift = support.new_zeros(len(support), 1)
-        fellows = shots[labels][shots[labels] > 1]
-        if config.leave_one_out is not None and not config.use_plof and len(fellows):
-            seen = table.shift(self.scorer.left_out_log_scores(), fellows, ways, level)[:, None]
-            # A small difference is mostly chance, and a large one mostly another domain.
-            chance = config.leave_one_out / len(fellows) + 1e-12
-            shift = seen * seen.square() / (seen.square() + chance)
-        # All (E, N). `novelty` leaves the shift out, so that it does not depend on the rate.
-        self.middle = middle.expand(len(support), -1)
-        self.spread = (high - low).clamp(min=1e-2).expand_as(self.middle)
-        self.limit = limit + shift
+        tables, named = [model.quantiles], labels.new_zeros(len(support))
+        if names is not None and config.name_agreement is not None:
+            named = (agreement(names, self.scorer.prototypes) >= config.name_agreement).long()
+            self.scorer.add_names(names, named)
+            tables.append(model.named_quantiles)
+        # The mean of few examples lies further from every query than their relation's centre.
+        self.prototype_error = model.within_variance / self.scorer.counted
+
+        grid = config.calibrated_ways, config.calibrated_shots
+        read = torch.stack([self._read(ScoreTable(table, *grid), level) for table in tables])
+        low, self.middle, high, self.limit = read[named, torch.arange(len(named))].unbind(dim=2)
+        self.spread = (high - low).clamp(min=1e-2)
         if not rate:
             fixed = math.inf if rate == 0 else log_score(torch.tensor(config.threshold)).item()
             self.limit = torch.full_like(self.limit, fixed)
+
+    def _read(self, table: ScoreTable, level: float) -> Tensor:
+        """Known queries' three quartiles, and the limit at `level`. -> (E, N, 4)"""
+        scorer, config, shots = self.scorer, self.scorer.config, self.scorer.shots
+        usual = table.at(len(shots), shots, torch.tensor([0.25, 0.5, 0.75, level]))
+        values = usual.repeat(len(scorer.support), 1, 1)
+        fellows = shots[scorer.labels][shots[scorer.labels] > 1]
+        if config.leave_one_out is not None and not config.use_plof and len(fellows):
+            seen = table.shift(scorer.left_out_log_scores(), fellows, len(shots), level)[:, None]
+            # A small difference is mostly chance, and a large one mostly another domain.
+            chance = config.leave_one_out / len(fellows) + 1e-12
+            # The quartiles stay, so that `novelty` does not depend on the rate.
+            values[:, :, 3] += seen * seen.square() / (seen.square() + chance)
+        return values
 
     def __call__(self, queries: Tensor, *, joint: bool = False) -> Verdicts:
         """(E, Q, d) -> (E, Q) each. `joint` is the paper's PLOF, over all queries at once."""

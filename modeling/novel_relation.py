@@ -13,7 +13,9 @@ from .added_relations import AddedRelations
 from .base import RelationModel
 from .configuration import NovelRelationConfig
 from .conformal import conformal_threshold
+from .encoder import reverse
 from .m3s import (
+    IGNORED,
     Strategy,
     add_pseudo_novel,
     convex_combination,
@@ -71,10 +73,9 @@ class BertForNovelRelation(RelationModel):
         self.decoys = nn.Linear(size, known + 1, bias=False) if decoyed else None
         self.mismatched_label = 2 * known
         self.screen = Screen(self.encoder.hidden) if config.screened else None
-        signals = 1 + (config.head == "cosine") + (config.neighbours > 0)
         self.register_buffer("references", torch.zeros(config.num_references, size))
         self.register_buffer("reference_labels", torch.zeros(config.num_references).long())
-        self.register_buffer("signal_stats", torch.ones(2, signals))
+        self.register_buffer("signal_stats", torch.ones(2, len(self.signal_weights)))
         self.register_buffer("relation_offsets", torch.zeros(known))
         self.register_buffer("calibration", torch.zeros(config.num_calibration))
         self.post_init()  # type: ignore[no-untyped-call]
@@ -94,10 +95,6 @@ class BertForNovelRelation(RelationModel):
         if labels is not None:
             loss = self._loss(embeddings, self.placed(labels))
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=(embeddings,))
-
-    def reversed_label(self, label: int) -> int:
-        """The training label of a relation's row once its head and tail are swapped."""
-        return len(self.relation_offsets) + label
 
     def _features(self, embeddings: Tensor) -> Tensor:
         embeddings = embeddings if self.classifier is None else normalize(embeddings)
@@ -140,7 +137,19 @@ class BertForNovelRelation(RelationModel):
         loss = m3s_loss(self.m3s_head(self._features(mixed)), targets, config.temperature)
         if self.classifier is None:
             return loss
-        return loss + cross_entropy(self.class_logits(embeddings), labels)
+        embeddings, labels = self._with_reversed(embeddings, labels)
+        return loss + cross_entropy(self.class_logits(embeddings), labels, ignore_index=IGNORED)
+
+    def _with_reversed(self, embeddings: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """Add rows with head and tail swapped. They cost no pass of the encoder."""
+        relations, count = self.config.relations, round(self.config.reversed_share * len(labels))
+        if self.decoys is None or not self.encoder.shared:
+            return embeddings, labels
+        own = labels[:count]
+        swapped = torch.where(own < len(relations), own + len(relations), own)
+        if (none := no_relation_among(relations)) in relations:  # its reverse may be anything
+            swapped = swapped.masked_fill(own == relations.index(none), IGNORED)
+        return torch.cat([embeddings, reverse(embeddings[:count])]), torch.cat([labels, swapped])
 
     def known_logits(self, embeddings: Tensor) -> Tensor:
         return self.class_logits(embeddings)[:, : len(self.relation_offsets)]
@@ -169,31 +178,44 @@ class BertForNovelRelation(RelationModel):
 
     @torch.no_grad()
     def evidence(self, embeddings: Tensor) -> Evidence:
-        known, margin = self._logits(self._features(embeddings))
+        known, margin = self._logits(features := self._features(embeddings))
         signals = [margin] if self.classifier is None else [margin, -known.amax(dim=1)]
         if self.config.neighbours:
             similarity = normalize(embeddings) @ self.references.float().T
             nearest = similarity.topk(min(self.config.neighbours, len(self.references))).values
             signals.append(-nearest.mean(dim=1))
+        if self.decoys is not None and self.config.decoy_weight:
+            # A new relation is often much like a known one the other way round.
+            signals.append(self._cosine_logits(features, self.decoys)[:, :-1].amax(dim=1))
         return Evidence(known, torch.stack(signals, dim=1))
+
+    @property
+    def signal_weights(self) -> list[float]:
+        """In the order of `evidence`."""
+        config = self.config
+        weights = [1.0] if self.classifier is None else [config.m3s_weight, 1.0]
+        weights += [config.neighbour_weight] * bool(config.neighbours)
+        return weights + [config.decoy_weight] * bool(self.decoys and config.decoy_weight)
 
     def novelty_scores(self, evidence: Evidence) -> Tensor:
         """The weighted mean of the standardised signals, less the closest relation's offset."""
         logits, signals = evidence
-        config, (mean, spread) = self.config, self.signal_stats.unbind()
-        own = [1.0] if self.classifier is None else [config.m3s_weight, 1.0]
-        weights = signals.new_tensor(own + [config.neighbour_weight] * bool(config.neighbours))
+        (mean, spread), weights = (
+            self.signal_stats.unbind(),
+            signals.new_tensor(self.signal_weights),
+        )
         scores = (signals - mean) / spread @ (weights / weights.sum())
         return scores - self.relation_offsets[logits.argmax(dim=1)]
 
     @torch.no_grad()
     def imprint(self, embeddings: Tensor, labels: Tensor) -> None:
         """Point each class's weights at the mean of its rows, as a start for training."""
+        embeddings, labels = self._with_reversed(embeddings, labels.to(self.device))
         layers = [*filter(None, (self.classifier, self.decoys))]
         sizes = [layer.out_features for layer in layers]
         for layer, first in zip(layers, (0, *sizes), strict=False):
             classes = torch.arange(first, first + layer.out_features, device=self.device)
-            members = (classes[:, None] == labels.to(self.device)).float()
+            members = (classes[:, None] == labels).float()
             means = normalize(members @ normalize(embeddings)) * layer.weight.norm(
                 dim=1, keepdim=True
             )

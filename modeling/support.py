@@ -57,12 +57,17 @@ class SupportScorer:
 
     def __init__(self, config: DProtoConfig, support: Tensor, labels: Tensor):
         self.config, self.support, self.labels = config, _precise(support), labels
-        self.shots = labels.bincount()
+        self.counted = self.shots = labels.bincount()  # the former with any names
         self.prototypes = prototypes(self.support, labels)
         self.neighbourhoods = None
         if config.use_plof:
             k = min(int(self.shots.median()), _MAX_NEIGHBOURS)  # the paper's k is K
             self.neighbourhoods = Neighbourhoods(self._plof_points(), k)
+
+    def add_names(self, names: Tensor, used: Tensor) -> None:
+        """Count (E, N, d) names as one more example each, in the (E,) episodes that are `used`."""
+        self.counted = self.shots + (used := used[:, None, None])
+        self.prototypes = self.prototypes + (used / self.counted).mT * (names - self.prototypes)
 
     def _plof_points(self) -> Tensor:
         config, points = self.config, [self.support]
@@ -100,7 +105,7 @@ class SupportScorer:
         """The base score of each example that has a fellow, against all the others. (E, n)"""
         distances = squared_distances(self.support, self.prototypes)
         # Taking an example out of its prototype moves that K / (K - 1) times as far from it.
-        stretch = (self.shots / (self.shots - 1).clamp(min=1)).square()
+        stretch = (self.counted / (self.counted - 1).clamp(min=1)).square()
         distances = torch.where(one_hot(self.labels).bool(), distances * stretch, distances)
         return log_score(self._base(distances[:, self.shots[self.labels] > 1]))
 

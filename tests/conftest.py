@@ -130,7 +130,7 @@ def fewshot_flags(tmp_path_factory, encoder):
         "max_steps": 150,
         "eval_steps": 75,
         "keep_pretrained": 0,  # the tiny encoder starts from random weights
-        "config_overrides": UNMASKED,
+        "config_overrides": f"{UNMASKED},name_agreement=none",  # to it, names mean nothing
     }
 
 

@@ -16,9 +16,12 @@ def scored(folder, **options):
     return json.loads((folder / "metrics.json").read_text())
 
 
-@pytest.mark.parametrize("folder", ["fewshot_dir", "dproto_paper_dir"])
-def test_batched_episodes_equal_predict(request, folder):
+@pytest.mark.parametrize(
+    ("folder", "names"), [("fewshot_dir", None), ("fewshot_dir", 0.0), ("dproto_paper_dir", None)]
+)
+def test_batched_episodes_equal_predict(request, folder, names):
     model = BertForDProto.from_pretrained(request.getfixturevalue(folder))
+    model.config.name_agreement, model.named_quantiles = names, model.quantiles + 0.3
     pairs, shape = parse_rows(make_rows(VERBS[9:], 10), labelled=True), Shape(3, 3, "fixed", 50)
     episodes, right = Pool(pairs).draw(shape, 30, 0), []
     for support, queries, labels in zip(*episodes, strict=True):

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from relsieve import BertForNovelRelation, InputError
+from relsieve.modeling.encoder import reverse
 from relsieve.modeling.packing import batches_by_length, plan_attention
 from tests.helpers import KNOWN, make_rows, save_tiny_encoder
 
@@ -18,7 +19,8 @@ def stock_embedding(model, row):
     """One row through the encoder's own forward, with no packing and every layer in full."""
     encoder = model.encoder
     ids = model.tokenize([row]).input_ids[0]
-    table = torch.cat([encoder.backbone.get_input_embeddings().weight, encoder.markers.weight])
+    markers = encoder.markers.weight[[0, 1, 0, 1] if encoder.shared else [0, 1, 2, 3]]
+    table = torch.cat([encoder.backbone.get_input_embeddings().weight, markers])
     states = encoder.backbone(inputs_embeds=table[ids][None]).last_hidden_state[0]
     if model.config.pooling == "cls":
         return states[0]
@@ -73,6 +75,16 @@ def test_only_real_tokens_are_computed_and_only_pooled_ones_in_the_last_layer(no
     inputs = novel_model.tokenize(ROWS[:12])
     novel_model(**inputs)
     assert seen == [int(inputs.attention_mask.sum()), 12 * 6]
+
+
+def test_with_shared_markers_swapped_halves_are_the_reversed_pair(novel_model):
+    swapped = [row | {"head": row["tail"], "tail": row["head"]} for row in ROWS]
+    torch.testing.assert_close(reverse(novel_model.encode(ROWS)), novel_model.encode(swapped))
+
+
+def test_a_model_with_four_markers_starts_as_its_source_with_two(novel_model, novel_dir):
+    started = BertForNovelRelation.from_encoder(str(novel_dir), shared_markers=False, **LABELS)
+    torch.testing.assert_close(started.encode(ROWS), novel_model.encode(ROWS))
 
 
 def test_one_long_row_does_not_pad_the_attention_of_the_rest():

@@ -12,7 +12,7 @@ from relsieve.modeling.configuration import FORMAT_VERSION
 from relsieve.runtime import load_model
 from tests.helpers import KNOWN, ROOT, VERBS, assert_same_predictions, flags, make_rows, python
 
-RELEASES = {1: "3e9dae2"}  # for each earlier format, the last commit that wrote it
+RELEASES = {1: "3e9dae2", 2: "d9e9241"}  # for each earlier format, the last commit that wrote it
 ROWS, EXAMPLES = make_rows(VERBS, 3, seed=3), make_rows(KNOWN, 3)
 _TRAIN = f"""
 import json, sys
@@ -36,7 +36,7 @@ def test_an_earlier_format_predicts_as_it_did(
     for part in ("modeling", "datasets_scripts", "model_cards"):
         shutil.move(tmp_path / "old" / part, tmp_path / "old/src/relsieve")
     runs = {
-        str(tmp_path / own["task"]): flags(**own | {"max_steps": 5})
+        str(tmp_path / own["task"]): flags(**own | {"max_steps": 5, "config_overrides": None})
         for own in (novel_flags, fewshot_flags)
     }
     printed = python(_TRAIN, json.dumps(runs), cwd=tmp_path / "old/src").splitlines()

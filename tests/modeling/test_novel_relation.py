@@ -40,6 +40,15 @@ def test_a_prediction_ignores_the_other_rows_and_the_container(novel_model):
     assert novel_model.predict([]) == []
 
 
+def test_a_known_row_the_other_way_round_is_a_decoy_and_so_novel(novel_model):
+    rows = [row | {"head": row["tail"], "tail": row["head"]} for row in ROWS[:40]]
+    relations = novel_model.config.relations
+    assert novel_model.class_logits(novel_model.encode(rows)).argmax(dim=1).tolist() == [
+        len(relations) + relations.index(row["relation"]) for row in rows
+    ]
+    assert share_novel(novel_model.predict(rows)) > 0.9
+
+
 def test_references_are_capped(novel_model):
     assert len(novel_model.references) == len(KNOWN) * novel_model.config.references_per_relation
 

@@ -26,7 +26,7 @@ def recalibrated(model):
 
 
 def test_a_save_has_a_format_version_and_no_pickle(novel_dir):
-    assert json.loads((novel_dir / "config.json").read_text())["format_version"] == 2
+    assert json.loads((novel_dir / "config.json").read_text())["format_version"] == 3
     assert {path.suffix for path in novel_dir.iterdir()} <= {".json", ".safetensors", ".md", ".py"}
 
 
@@ -66,7 +66,7 @@ def test_a_plain_encoder_is_refused(encoder):
 
 def test_a_newer_format_is_refused(folder):
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"format_version": 3}))
+    (folder / "config.json").write_text(json.dumps(config | {"format_version": 4}))
     with pytest.raises(InputError, match="upgrade relsieve"):
         BertForNovelRelation.from_pretrained(folder)
 

@@ -52,16 +52,14 @@ def test_a_spert_sentence_without_relations_teaches_no_relation(task):
     assert [pair.text for pair in made.train if pair.relation == "no_relation"] == ["a b c"] * 6
 
 
-def test_a_batch_gains_reversed_and_mismatched_rows_under_labels_of_their_own(task):
+def test_a_batch_gains_mismatched_rows_under_a_label_of_their_own(task):
     made = task(
         [{key: row[key] for key in row if key != "entities"} for row in make_crowded(KNOWN, 20)]
     )
     pairs, labels = made.rows(0)
-    assert [(p.tail, p.head) for p in pairs[32:40]] == [(p.head, p.tail) for p in pairs[:8]]
-    assert labels[32:40].tolist() == (labels[:8] + 4).tolist()
-    assert set(labels[40:].tolist()) == {8}
-    assert 24 < len(pairs[40:]) <= 32
-    assert not {pair[:3] for pair in pairs[40:]} & {pair[:3] for pair in made.train}
+    assert set(labels[32:].tolist()) == {8}
+    assert 24 < len(pairs[32:]) <= 32
+    assert not {pair[:3] for pair in pairs[32:]} & {pair[:3] for pair in made.train}
 
 
 def test_sentences_that_name_nothing_else_are_joined_for_their_mismatched_pairs():

@@ -52,7 +52,7 @@ def _train(task: str, encoder: str) -> Predictor:
                 train_file=SAMPLES / "train.jsonl",
                 model_name_or_path=encoder,
                 # Decoys double the time, and serve `extract`, which this does not show.
-                config_overrides="reversed_share=0,mismatched_share=0" if task == "novel" else None,
+                config_overrides="mismatched_share=0" if task == "novel" else None,
                 output_dir=Path(folder),
             )
         )

@@ -1,6 +1,7 @@
 """Evaluate a few-shot model on episodes, encoding each distinct row once."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from tqdm.auto import tqdm
 
 from relsieve.baselines.episodic import PrototypeBaseline
 from relsieve.datasets_scripts.episodes import Episodes, Ids, Shape
-from relsieve.modeling.few_shot import BertForDProto
+from relsieve.modeling.few_shot import BertForDProto, EpisodeRule
 from relsieve.modeling.predictor import Predictor, Verdicts
 from relsieve.modeling.rows import NOVEL, InputError, Pair
 from relsieve.runtime import embed_together
@@ -21,15 +22,31 @@ _ROWS_AT_ONCE = 3000
 _PAPER_BATCH = 2  # episodes
 
 
+class Batch(NamedTuple):
+    support: Tensor  # (E, S, d)
+    labels: Tensor  # (S,)
+    names: Tensor | None  # (E, N, d)
+    queries: Tensor  # (E, Q, d)
+    truth: Tensor  # (E, Q)
+
+
+def names_of_rows(model: BertForDProto, pairs: Sequence[Pair]) -> Tensor | None:
+    """The projected name of each row's relation, unless the model ignores names. -> (rows, d)"""
+    relations, which = np.unique([str(pair.relation) for pair in pairs], return_inverse=True)
+    names = model.encode_names(relations.tolist())
+    return None if names is None else names[which]
+
+
 def episode_batches(
-    embeddings: Tensor, episodes: Episodes, shape: Shape
-) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-    """(E, S, d) examples, their (S,) labels, (E, Q, d) queries and their (E, Q) labels."""
+    embeddings: Tensor, names: Tensor | None, episodes: Episodes, shape: Shape
+) -> Iterator[Batch]:
+    """The episodes index the rows of `embeddings` and of `names`."""
     labels = torch.arange(shape.ways, device=embeddings.device).repeat_interleave(shape.shots)
     size = max(1, _ROWS_AT_ONCE // (len(labels) + episodes.queries.shape[1]))
     parts = (torch.tensor(ids, device=embeddings.device).split(size) for ids in episodes)
     for support, queries, truth in zip(*parts, strict=True):
-        yield embeddings[support], labels, embeddings[queries], truth
+        own = None if names is None else names[support[:, :: shape.shots]]
+        yield Batch(embeddings[support], labels, own, embeddings[queries], truth)
 
 
 @torch.no_grad()
@@ -49,12 +66,16 @@ def judge_episodes(
     used = np.unique(np.concatenate([ids.ravel() for e in configs.values() for ids in e[:2]]))
     embeddings = torch.zeros(len(pairs), model.encoder.size, device=model.device)
     embeddings[used] = model.project(embed_together(model, [pairs[row] for row in used.tolist()]))
-    options = {"joint": True} if joint else {}
+    names = names_of_rows(model, pairs) if isinstance(model, BertForDProto) else None
+
+    def decide(batch: Batch) -> Verdicts:
+        if isinstance(model, PrototypeBaseline):
+            return model.rule(batch.support, batch.labels, rate)(batch.queries)
+        rule = EpisodeRule(model, batch.support, batch.labels, rate, batch.names)
+        return rule(batch.queries, joint=joint)
+
     return {
-        shape: _joined(
-            model.rule(support, labels, rate)(queries, **options)
-            for support, labels, queries, _ in episode_batches(embeddings, episodes, shape)
-        )
+        shape: _joined(map(decide, episode_batches(embeddings, names, episodes, shape)))
         for shape, episodes in configs.items()
     }
 

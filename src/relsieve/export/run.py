@@ -83,10 +83,9 @@ def _recalibrate(model: Exportable, exported: Exportable, rows: list[Pair]) -> N
     (old_spread, old_mean), (spread, mean) = (
         torch.std_mean(_scores(m, rows)) for m in (model, exported)
     )
-    stored = (
-        exported.calibration if isinstance(exported, BertForNovelRelation) else exported.quantiles
-    )
-    stored.copy_((stored - old_mean) * ((spread + 1e-6) / (old_spread + 1e-6)) + mean)
+    for name, stored in exported.named_buffers():
+        if name in ("calibration", "quantiles", "named_quantiles"):
+            stored.copy_((stored - old_mean) * ((spread + 1e-6) / (old_spread + 1e-6)) + mean)
 
 
 def _scores(model: Exportable, rows: list[Pair]) -> torch.Tensor:

@@ -1,13 +1,16 @@
 """The task of `BertForDProto`: whitening, and thresholds from held-out relations."""
 
+import logging
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from relsieve.datasets_scripts.episodes import Pool, Shape
-from relsieve.evaluation.episodes import episode_batches
+from relsieve.evaluation.episodes import episode_batches, names_of_rows
+from relsieve.modeling.encoder import reverse
 from relsieve.modeling.few_shot import BertForDProto
+from relsieve.modeling.names import agreement
 from relsieve.modeling.support import SupportScorer
 from relsieve.modeling.thresholds import LEVELS
 from relsieve.modeling.whitening import fit_whitening
@@ -17,6 +20,8 @@ from relsieve.settings import TrainingSettings
 from .data import capped
 from .episodes import MIN_RELATIONS, SHOTS, EpisodeTask, known_shape
 from .task import Task
+
+logger = logging.getLogger(__name__)
 
 WAYS = (1, 2, 3, 5, 10)
 WHITENING_ROWS = 4000
@@ -37,13 +42,15 @@ class FewShotTask(EpisodeTask):
             return None
         pool = Pool(self.selection)
         embeddings = self.model.project(embed_together(self.model, self.selection))
-        _, right = self._score(embeddings, pool, known_shape(pool))
+        _, right = self._score(embeddings, None, pool, known_shape(pool))
         return float(right.float().mean())
 
     def calibrate(self, fit: Callable[[Task], object]) -> None:
         model, config, pool = self.model, self.model.config, Pool(self.held_out)
         if config.whitening is not None:
             background = embed_together(model, self.background)
+            if model.encoder.shared:
+                background = torch.cat([background, reverse(background)])
             model.whitening = fit_whitening(background, config.whitening)
         embeddings = model.project(embed_together(model, self.held_out))
         variances = [embeddings[rows].var(dim=0).sum() for rows in pool.members if len(rows) > 1]
@@ -55,20 +62,45 @@ class FewShotTask(EpisodeTask):
         pool.members = [rows for rows in pool.members if len(rows) > shots[-1]]
         ways = [n for n in WAYS if n <= len(pool.members)]
         levels = torch.linspace(0, 1, LEVELS, device=model.device)
-        quantiles = [
-            self._score(embeddings, pool, Shape(n, k, "fixed", 0))[0].quantile(levels)
-            for n in ways
-            for k in shots
-        ]
-        model.quantiles = torch.stack(quantiles).view(len(ways), len(shots), LEVELS)
+
+        def table(names: Tensor | None) -> Tensor:
+            shapes = (Shape(n, k, "fixed", 0) for n in ways for k in shots)
+            rows = [self._score(embeddings, names, pool, s)[0].quantile(levels) for s in shapes]
+            return torch.stack(rows).view(len(ways), len(shots), LEVELS)
+
+        model.quantiles = table(None)
+        if (names := self._telling_names(embeddings, pool)) is not None:
+            model.named_quantiles = table(names)
         config.calibrated_ways, config.calibrated_shots = ways, shots
 
-    def _score(self, embeddings: Tensor, pool: Pool, shape: Shape) -> tuple[Tensor, Tensor]:
+    def _telling_names(self, embeddings: Tensor, pool: Pool) -> Tensor | None:
+        """Those of the held-out rows. Codes would set wrong thresholds for real names."""
+        model, least = self.model, self.model.config.name_agreement
+        if least is None or (names := names_of_rows(model, self.held_out)) is None:
+            return None
+        own, centres = (
+            torch.stack([part[rows].mean(dim=0) for rows in pool.members])
+            for part in (names, embeddings)
+        )
+        if agreement(own[None], centres[None]) >= least:
+            return names
+        logger.info("The held-out relations' names say too little, so the model will ignore names.")
+        model.config.name_agreement = None
+        del model.named_quantiles
+        return None
+
+    def _score(
+        self, embeddings: Tensor, names: Tensor | None, pool: Pool, shape: Shape
+    ) -> tuple[Tensor, Tensor]:
         """Known queries' log NOTA scores, and whether their nearest prototype is the right one."""
         episodes = pool.draw(shape, QUERIES // shape.ways, self.settings.seed)
         scores, right = [], []
-        for support, labels, queries, truth in episode_batches(embeddings, episodes, shape):
+        for support, labels, own, queries, truth in episode_batches(
+            embeddings, names, episodes, shape
+        ):
             scorer = SupportScorer(self.model.config, support, labels)
+            if own is not None:
+                scorer.add_names(own, own.new_ones(len(own)))
             distances = scorer.distances(queries)
             scores.append(scorer.log_scores(queries, distances).float())
             right.append(distances.argmin(dim=2) == truth)

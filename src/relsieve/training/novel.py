@@ -12,6 +12,7 @@ from torch import Tensor
 from relsieve.datasets_scripts.entities import Annotations
 from relsieve.datasets_scripts.seeding import shuffled
 from relsieve.datasets_scripts.splitting import cross_folds
+from relsieve.modeling.configuration import NovelRelationConfig
 from relsieve.modeling.novel_relation import BertForNovelRelation, Evidence
 from relsieve.modeling.predictor import JUDGED
 from relsieve.modeling.rows import NO_RELATION, InputError, Pair, no_relation_among, relations_of
@@ -30,7 +31,8 @@ FEW_ROWS, FOLDS = 2000, 5  # below that many, all rows train, and cross-fitting 
 RARE_ROWS = 2
 UNRELATED_PER_ROW = 4  # the most unlabelled pairs that train, for each labelled row
 HARD_SHARE = 0.8
-SHORT_RUN_ROWS = 5000  # a run on fewer needs more mismatched pairs a batch, to see enough of them
+MISMATCHED_ROWS = 3000  # an epoch needs about so many, so fewer rows get a greater share
+REFERENCES, MIN_REFERENCES = 2000, 30  # in all, since each prediction reads them; and a relation
 SCREEN_SENTENCES = 2000
 
 
@@ -54,7 +56,7 @@ class NovelTask(RowTask):
             selection + self._unrelated(selection) * listed,
             entity_types=sorted(self.annotations.types) or None,
             type_pairs=self.annotations.type_pairs(relations_of(given)),
-            **self._decoy_shares(len(given), listed),
+            **self._suited(given, listed),
         )
         self.folds = cross_folds(given, FOLDS, settings.seed) if calibration is None else []
         scored = len(calibration or []) + sum(len(held_out) for _, held_out in self.folds)
@@ -73,14 +75,20 @@ class NovelTask(RowTask):
             "calibration rows": scored,
         }
 
-    def _decoy_shares(self, rows: int, listed: bool) -> dict[str, float]:
-        """Real unrelated pairs make the guessed ones needless, and would compete with them."""
-        if listed:
-            return {"reversed_share": 0.0, "mismatched_share": 0.0}
-        if self.no_relation in relations_of(self.data[0]):
-            return {"mismatched_share": 0.0}
-        short = rows < SHORT_RUN_ROWS and self.settings.recipe == "default"
-        return {"mismatched_share": 1.0} if short else {}
+    def _suited(self, given: list[Pair], listed: bool) -> dict[str, float]:
+        """The default recipe's settings that depend on the rows."""
+        relations, usual = relations_of(given), NovelRelationConfig
+        if self.settings.recipe != "default":
+            return {}
+        each = max(REFERENCES // len(relations), MIN_REFERENCES)
+        suited = {
+            "references_per_relation": min(each, usual.references_per_relation),
+            "mismatched_share": min(max(MISMATCHED_ROWS / len(given), usual.mismatched_share), 1.0),
+        }
+        # Real unrelated pairs make the guessed ones needless, and would compete with them.
+        if listed or self.no_relation in relations:
+            suited["mismatched_share"] = 0.0
+        return suited | ({"shared_markers": False, "reversed_share": 0.0} if listed else {})
 
     def _unrelated(self, pairs: list[Pair]) -> list[Pair]:
         """Those that their types do not give away come first, since they teach the most."""
@@ -98,19 +106,12 @@ class NovelTask(RowTask):
     def _with_decoys(
         self, pairs: list[Pair], rng: np.random.Generator
     ) -> tuple[list[Pair], Tensor]:
-        """Add some of the rows reversed, and some other pairs of their sentences."""
-        model, config, decoys = self.model, self.model.config, []
-        if model.decoys is not None:
-            related = [pair for pair in pairs if pair.relation != self.no_relation]
-            for pair in related[: round(config.reversed_share * len(pairs))]:
-                label = model.reversed_label(self.ids[str(pair.relation)])
-                decoys.append((Pair(pair.text, pair.tail, pair.head), label))
-            others = self.sentences.mismatched(
-                pairs, round(config.mismatched_share * len(pairs)), rng
-            )
-            decoys += [(pair, model.mismatched_label) for pair in others]
-        labels = self.labels(pairs).tolist() + [label for _, label in decoys]
-        return pairs + [pair for pair, _ in decoys], torch.tensor(labels)
+        """Add some other pairs of the rows' sentences."""
+        model = self.model
+        count = round(model.config.mismatched_share * len(pairs)) if model.guesses_unrelated else 0
+        others = self.sentences.mismatched(pairs, count, rng)
+        labels = self.labels(pairs).tolist() + [model.mismatched_label] * len(others)
+        return pairs + others, torch.tensor(labels)
 
     def calibrate(self, fit: Callable[[Task], object]) -> None:
         self._keep_references()
