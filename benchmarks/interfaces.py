@@ -17,7 +17,13 @@ from relsieve.settings import ExportSettings
 
 SORTED, PADDED, PREDICT = "sorted loop", "padded loop", "predict"
 PADDED_ROWS = 2 * BATCH  # its time is the same for every batch, so a CPU is spared more
-EXAMPLES = 25
+EXAMPLES, WARM_UP_ROWS = 25, 16
+
+
+def in_int8(folder):
+    exported = folder.with_suffix(".int8")
+    export(ExportSettings(model=str(folder), output_dir=exported, int8=True))
+    return load_model(str(exported))
 
 
 class Interfaces:
@@ -31,8 +37,7 @@ class Interfaces:
             model.device.type == "cpu",
         )
         if self.on_cpu:
-            export(ExportSettings(model=novel, output_dir=folder / "int8", int8=True))
-            self.fastest, fast = "predict, int8", load_model(str(folder / "int8"))
+            self.fastest, fast = "predict, int8", in_int8(folder / "novel")
         else:
             self.fastest, fast = "predict, bf16", load_model(novel, bf16=True)
         self.main = {
@@ -51,7 +56,17 @@ class Interfaces:
             ),
         }
         for way in (self.stock.predict_padded, *self.main.values(), *self.others.values()):
-            way(rows[:8])
+            way(rows[:WARM_UP_ROWS])
+
+    def student(self, layers, rows):
+        """`predict` in int8 with only the encoder's first layers, as a distilled model has."""
+        model = load_model(str(self.folder / "novel"))
+        del model.encoder.backbone.encoder.layer[layers:]
+        model.config.encoder_layers = layers
+        model.save_pretrained(self.folder / "student")
+        predict = in_int8(self.folder / "student").predict
+        predict(rows[:WARM_UP_ROWS])
+        return predict
 
     def inference(self, rows, *, every=False, padded=True):
         some = rows[:PADDED_ROWS] if self.on_cpu else rows
@@ -62,7 +77,7 @@ class Interfaces:
             calls["bare encoder"] = self.stock.bare(rows)
         else:
             calls["matrix-multiply limit"] = self._products(rows)
-        timings = time_calls(calls, 31 if len(rows) == 1 else 3 if len(rows) < 1000 else 1)
+        timings = time_calls(calls, 31 if len(rows) == 1 else 3 if len(rows) <= 100 else 1)
         if padded:
             timings[PADDED] = Timing(timings[PADDED].seconds * len(rows) / len(some))
         return timings
@@ -110,4 +125,5 @@ class Interfaces:
             "training step, with decoys": lambda: self.loop.step(next(steps)),
         }
         time_calls(calls, 1)
-        return time_calls(calls, 1 if self.on_cpu else 15)
+        timings = time_calls(calls, 1 if self.on_cpu else 15)
+        return {name: Timing(timing.seconds) for name, timing in timings.items()}

@@ -24,6 +24,7 @@ FILES = {
     "SemEval": "semeval2010/TEST_FILE_FULL.TXT",
     "PubMed": "fewrel/val_pubmed.json",
 }
+STUDENT = 4  # layers
 LONG, LONG_SENTENCES = "Long", 8
 COLUMNS = [
     "Encoder", "Data", "Rows", "Interface", "Seconds", "x padded", "x sorted", "x predict",
@@ -88,6 +89,10 @@ def time_small(small, inputs, most):
 def time_large(large, small, inputs, most):
     usual, rows = next(iter(inputs.items()))
     large.main[f"{SMALL}: {small.fastest}"] = small.main[small.fastest]
+    if small.on_cpu:
+        large.main[f"{SMALL} cut to {STUDENT} layers: {small.fastest}"] = small.student(
+            STUDENT, rows
+        )
     for count in (1, most // 10 if large.on_cpu else most):
         report(LARGE, usual, count, large.inference(take(rows, count)))
     report(LARGE, usual, BATCH, large.training(rows))

@@ -13,7 +13,7 @@ _MIGRATIONS: dict[int, dict[str, dict[str, Any]]] = {
     2: {"relsieve-novel-relation": {"reversed_share": 0.0, "mismatched_share": 0.0}},
     3: {
         "relsieve-novel-relation": {"shared_markers": False, "decoy_weight": 0.0},
-        "relsieve-dproto": {"shared_markers": False, "name_agreement": None},
+        "relsieve-dproto": {"name_agreement": None},
     },
 }
 _RECORDED = {
@@ -229,7 +229,6 @@ class DProtoConfig(EpisodeConfig):
         "leave_one_out": None,
     }
 
-    shared_markers: bool = True
     nca_scale: float | None = 8.0
     nota_loss_weight: float = 0.0
     whitening: float | None = 15.0

@@ -10,8 +10,7 @@ from transformers.modeling_outputs import SequenceClassifierOutput
 
 from .base import RelationModel
 from .configuration import DProtoConfig
-from .dproto import NOTA, dproto_loss, squared_distances
-from .encoder import reverse
+from .dproto import dproto_loss, squared_distances
 from .names import agreement, name_pairs
 from .predictor import Judge, JudgeOf, Verdicts
 from .rows import InputError, Rows
@@ -68,16 +67,9 @@ class BertForDProto(RelationModel):
         else:
             labels = self.placed(labels).view(-1, labels.shape[-1])
             episodes = embeddings.view(*labels.shape, -1)
-            loss = dproto_loss(*self._with_reversed(episodes, labels), self.config.nota_loss_weight)
+            loss = dproto_loss(episodes, labels, self.config.nota_loss_weight)
         logits = -squared_distances(episodes, episodes)
         return SequenceClassifierOutput(loss=loss, logits=logits, hidden_states=(encoded,))
-
-    def _with_reversed(self, episodes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """Each relation reversed is another relation, where that costs no pass of the encoder."""
-        if not self.encoder.shared:
-            return episodes, labels
-        swapped = torch.where(labels == NOTA, NOTA, labels + labels.max() + 1)
-        return torch.cat([episodes, reverse(episodes)], dim=1), torch.cat([labels, swapped], dim=1)
 
     def project(self, embeddings: Tensor) -> Tensor:
         """From pair embeddings to the space in which examples and queries are compared."""

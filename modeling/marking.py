@@ -10,6 +10,7 @@ from .rows import InputError, Pair, Span
 
 HEAD_OPEN, HEAD_CLOSE, TAIL_OPEN, TAIL_CLOSE = MARKERS = range(4)
 _CHUNK = 2048  # rows tokenised at once: the tokenizer's own objects are large
+_FEW_TEXTS = 20  # are done sooner than the tokenizer's threads wake
 
 
 class Marker:
@@ -81,6 +82,8 @@ class Marker:
         return [[i for old in piece for i in self.spelled.get(old, [old])] for piece in pieces]
 
     def _tokenize(self, texts: list[str]) -> list[list[int]]:
+        if len(texts) <= _FEW_TEXTS:
+            return [self.backend.encode(text, add_special_tokens=False).ids for text in texts]
         return [e.ids for e in self.backend.encode_batch_fast(texts, add_special_tokens=False)]
 
     def _join(self, pieces: list[list[int]], markers: list[int]) -> list[int]:

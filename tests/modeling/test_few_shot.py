@@ -49,12 +49,6 @@ def test_any_shape_of_examples_gives_sound_answers(either, counts):
         assert share(other, far, "label", NOVEL) > 0.5
 
 
-def test_a_trained_relation_the_other_way_round_is_not_that_relation(fewshot_model):
-    rows = [row | {"head": row["tail"], "tail": row["head"]} for row in make_rows(VERBS[:4], 10)]
-    predictions = fewshot_model.predict(rows, support=make_rows(VERBS[:4], 5, seed=1))
-    assert share(rows, predictions, "label", NOVEL) > 0.9
-
-
 def test_an_example_is_its_own_relation(either):
     single = EXAMPLES[::5]
     assert share(single, either.predict(single, support=single), "label") == 1

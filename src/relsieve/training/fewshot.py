@@ -8,7 +8,6 @@ from torch import Tensor
 
 from relsieve.datasets_scripts.episodes import Pool, Shape
 from relsieve.evaluation.episodes import episode_batches, names_of_rows
-from relsieve.modeling.encoder import reverse
 from relsieve.modeling.few_shot import BertForDProto
 from relsieve.modeling.names import agreement
 from relsieve.modeling.support import SupportScorer
@@ -49,8 +48,6 @@ class FewShotTask(EpisodeTask):
         model, config, pool = self.model, self.model.config, Pool(self.held_out)
         if config.whitening is not None:
             background = embed_together(model, self.background)
-            if model.encoder.shared:
-                background = torch.cat([background, reverse(background)])
             model.whitening = fit_whitening(background, config.whitening)
         embeddings = model.project(embed_together(model, self.held_out))
         variances = [embeddings[rows].var(dim=0).sum() for rows in pool.members if len(rows) > 1]
