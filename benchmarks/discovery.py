@@ -52,10 +52,8 @@ def main():
     parser.add_argument("--copies", type=int, default=100_000, help="rows for the test of scale")
     options = parser.parse_args()
     model, folder = BertForNovelRelation.from_pretrained(options.model), Path(options.output_dir)
-    test, whitening = (
-        load_dataset(options.dataset, options.config, split="test").to_list(),
-        whitening_of(model),
-    )
+    test = load_dataset(options.dataset, options.config, split="test").to_list()
+    whitening = whitening_of(model)
     novel = [row for row in test if row["relation"] not in model.config.relations]
     embeddings = normalize(model.encode(novel))
 

@@ -32,10 +32,8 @@ class Interfaces:
         self.loop = novel_loop(encoder, rows, folder)
         self.loop.task.model.save_pretrained(novel)
         self.model = model = load_model(novel)
-        self.stock, self.on_cpu = (
-            Stock(encoder, RELATIONS, model.device),
-            model.device.type == "cpu",
-        )
+        self.stock = Stock(encoder, RELATIONS, model.device)
+        self.on_cpu = model.device.type == "cpu"
         if self.on_cpu:
             self.fastest, fast = "predict, int8", in_int8(folder / "novel")
         else:

@@ -90,10 +90,8 @@ class Pool:
         ways, shots, random = shape.ways, shape.shots, _Random(str(shape), seed)
         if shape.sampling == "fixed":
             pattern = np.minimum(np.arange(ways + shape.fixed_nota_queries), ways)
-            labels, needed = (
-                np.tile(pattern, (episodes, 1)),
-                max(shots + 1, shape.fixed_nota_queries),
-            )
+            labels = np.tile(pattern, (episodes, 1))
+            needed = max(shots + 1, shape.fixed_nota_queries)
         else:
             known = random.below(np.full((episodes, RANDOM_QUERIES), ways))
             labels = np.where(random(*known.shape) < shape.nota_percent / 100, ways, known)

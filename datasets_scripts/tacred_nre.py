@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from relsieve.modeling.rows import InputError
+from relsieve.modeling.rows import NO_RELATION, InputError
 
 from .nre import RATES, SEEDS, nre_configs
 from .sources import read_split
@@ -12,7 +12,7 @@ from .splitting import deal, numbered
 from .writing import write_dataset
 
 LICENSED = True
-LABELS, ROWS_EACH, NO_RELATION = 20, 300, "no_relation"
+LABELS, ROWS_EACH = 20, 300
 _FILES = {"train.json": "train", "dev.json": "validation", "test.json": "test"}
 
 

@@ -38,10 +38,8 @@ class AddedRelations:
         points = whiten(torch.cat([trained.embeddings, examples.embeddings]), self.whitening)
         labels = torch.cat([trained.labels, examples.labels + self.trained])
         self.scorer = SupportScorer(DProtoConfig(), points[None], labels)
-        self.examples, self.labels = (
-            points[None, len(trained.labels) :],
-            labels[len(trained.labels) :],
-        )
+        self.examples = points[None, len(trained.labels) :]
+        self.labels = labels[len(trained.labels) :]
 
         scatter = (points - self.scorer.prototypes[0, labels]).square().sum(dim=1)
         old, new = scatter.split([len(trained.labels), len(examples.labels)])

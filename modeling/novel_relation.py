@@ -120,11 +120,9 @@ class BertForNovelRelation(RelationModel):
         return torch.cat([self._cosine_logits(features, layer) for layer in layers], dim=1)
 
     def _loss(self, embeddings: Tensor, labels: Tensor) -> Tensor:
-        config, features, known = (
-            self.config,
-            self._features(embeddings),
-            len(self.relation_offsets),
-        )
+        config = self.config
+        features = self._features(embeddings)
+        known = len(self.relation_offsets)
         strategies: list[tuple[Strategy, bool, int | None]] = [
             (convex_combination, config.convex_combination, config.num_convex),
             (regional_replacement, config.regional_replacement, config.num_regional),
@@ -200,10 +198,8 @@ class BertForNovelRelation(RelationModel):
     def novelty_scores(self, evidence: Evidence) -> Tensor:
         """The weighted mean of the standardised signals, less the closest relation's offset."""
         logits, signals = evidence
-        (mean, spread), weights = (
-            self.signal_stats.unbind(),
-            signals.new_tensor(self.signal_weights),
-        )
+        mean, spread = self.signal_stats.unbind()
+        weights = signals.new_tensor(self.signal_weights)
         scores = (signals - mean) / spread @ (weights / weights.sum())
         return scores - self.relation_offsets[logits.argmax(dim=1)]
 

@@ -73,10 +73,8 @@ def test_named_rows_work_as_examples_and_as_training_data(
         page.locator("#download").click()
     download.value.save_as(labelled := tmp_path / "labelled.jsonl")
 
-    clusters, rows = (
-        [row["cluster"] for row in read_jsonl(found / "clusters.jsonl")],
-        read_jsonl(labelled),
-    )
+    clusters = [row["cluster"] for row in read_jsonl(found / "clusters.jsonl")]
+    rows = read_jsonl(labelled)
     relations = [row["relation"] for row in rows]
     assert relations.count("<b>has</b>") == clusters.count(first) + clusters.count(third)
     assert (

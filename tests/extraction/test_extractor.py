@@ -57,10 +57,8 @@ def test_positive_rows_alone_train_a_precise_model(tmp_path, novel_flags):
         "max_steps": 500,
     }
     assert run("train", output_dir=tmp_path / "m", **flags) == 0
-    model, rows = (
-        BertForNovelRelation.from_pretrained(tmp_path / "m"),
-        make_crowded(KNOWN, 20, seed=4),
-    )
+    model = BertForNovelRelation.from_pretrained(tmp_path / "m")
+    rows = make_crowded(KNOWN, 20, seed=4)
     assert model.config.relations == sorted(KNOWN)
     precision, recall = precision_and_recall(extract(model, documents(rows, typed=False)), rows)
     assert precision > 0.8  # one ordered pair in twelve is related

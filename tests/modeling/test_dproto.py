@@ -20,10 +20,8 @@ def paper(**change):
 def test_the_authors_program_gives_the_same(case):
     case = json.loads((SHARED / "oracles/dproto_cases.jsonl").read_text().splitlines()[case])
     ways, shots = len(case["support"]), len(case["support"][0])
-    support, queries = (
-        torch.tensor([case["support"]]).flatten(1, 2),
-        torch.tensor([case["queries"]]),
-    )
+    support = torch.tensor([case["support"]]).flatten(1, 2)
+    queries = torch.tensor([case["queries"]])
     labels, asked = torch.arange(ways).repeat_interleave(shots), torch.tensor(case["query_labels"])
     rows = torch.cat([support, queries], dim=1)
     row_labels = torch.cat([labels, asked.masked_fill(asked == ways, dproto.NOTA)])[None]

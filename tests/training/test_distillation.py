@@ -25,10 +25,8 @@ def test_a_student_ranks_novelty_more_like_its_teacher(
             np.argsort(np.argsort(novelty))
         )[0, 1]
 
-    (taught_gap, taught_ranks), (gap, ranks) = (
-        agreement("taught", teacher=novel_dir),
-        agreement("alone"),
-    )
+    taught_gap, taught_ranks = agreement("taught", teacher=novel_dir)
+    gap, ranks = agreement("alone")
     assert taught_gap < 0.75 * gap
     assert taught_ranks > ranks
 

@@ -61,10 +61,8 @@ def test_cross_fitting_in_two_processes_equals_one(little_flags, tmp_path):
 def test_training_can_start_from_a_relsieve_model(little_flags, fewshot_dir, tmp_path):
     options = little_flags | {"model_name_or_path": fewshot_dir, "max_steps": 2}
     assert run("train", **options, output_dir=tmp_path / "m", keep_pretrained=1) == 0
-    base, model = (
-        BertForDProto.from_pretrained(fewshot_dir),
-        BertForNovelRelation.from_pretrained(tmp_path / "m"),
-    )
+    base = BertForDProto.from_pretrained(fewshot_dir)
+    model = BertForNovelRelation.from_pretrained(tmp_path / "m")
     torch.testing.assert_close(
         model.encoder.backbone.state_dict(), base.encoder.backbone.state_dict()
     )

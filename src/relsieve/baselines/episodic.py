@@ -96,10 +96,8 @@ class Reader(Episodic):
 
     def judge(self, support: Rows | None, false_alarm_rate: float | None) -> Judge:
         relations, labels, examples = mark_examples(needed(support), self.mark)
-        read, limit = (
-            self.reader(relations, self.placed(labels), examples),
-            self.limit(false_alarm_rate),
-        )
+        read = self.reader(relations, self.placed(labels), examples)
+        limit = self.limit(false_alarm_rate)
 
         def decide(queries: Marked) -> Verdicts:
             with self.evaluating():

@@ -50,11 +50,9 @@ class Mcmn(Reader):
         return ids
 
     def collate(self, pairs: list[Pair], marked: Marked, labels: Tensor) -> dict[str, Tensor]:
-        (ways, _), rows, shots = (
-            self.split_episode(labels),
-            labels.shape[1],
-            self.config.train_shots,
-        )
+        ways, _ = self.split_episode(labels)
+        rows = labels.shape[1]
+        shots = self.config.train_shots
         asked = []
         for first in range(0, len(pairs), rows):
             names = [str(pair.relation) for pair in pairs[first : first + ways * shots : shots]]

@@ -91,10 +91,8 @@ def page(model: Predictor) -> gr.Blocks:
             0, 0.5, model.config.false_alarm_rate or 0.15, step=0.05, label="False alarm rate"
         )
         ask = gr.Button("Name the relation", variant="primary")
-        marked, verdict = (
-            gr.HighlightedText(color_map=_COLOURS, show_label=False),
-            gr.HTML(elem_id="answer"),
-        )
+        marked = gr.HighlightedText(color_map=_COLOURS, show_label=False)
+        verdict = gr.HTML(elem_id="answer")
         examples = gr.Dataframe(
             ([] if trained else table) + [[""] * len(COLUMNS) for _ in range(SPARE_ROWS)],
             headers=COLUMNS,

@@ -99,8 +99,6 @@ def _scores(model: Exportable, rows: list[Pair]) -> torch.Tensor:
     labels = torch.tensor([names.index(str(row.relation)) for row in rows])
     same = labels[:, None] == labels
     shown = same.tril(-1).sum(dim=1) < (same.sum(dim=1) // 2).clamp(1, 5)
-    scorer, queries = (
-        SupportScorer(model.config, points[None, shown], labels[shown]),
-        points[None, ~shown],
-    )
+    scorer = SupportScorer(model.config, points[None, shown], labels[shown])
+    queries = points[None, ~shown]
     return scorer.log_scores(queries, scorer.distances(queries)).float()

@@ -37,10 +37,8 @@ class ClassifierTask(RowTask):
             *read_labelled(settings)[:2], settings.seed
         )
         self.model = self.start_on(kind, train, selection)
-        self.held_out, self.novel = (
-            calibration or [],
-            _novel_rows(settings) if kind.SEES_NOVEL else [],
-        )
+        self.held_out = calibration or []
+        self.novel = _novel_rows(settings) if kind.SEES_NOVEL else []
         if kind.SEES_NOVEL and not self.novel and self.model.config.false_alarm_rate is None:
             logger.info("There is no validation_novel split, so a false alarm rate decides.")
             self.model.config.false_alarm_rate = RelationConfig.false_alarm_rate
@@ -104,9 +102,7 @@ class EpisodicTask(EpisodeTask):
     def _judge(self, pairs: list[Pair]) -> tuple[Verdicts, Ids]:
         """The verdicts on episodes without NOTA, and their true labels."""
         pool = Pool(pairs)
-        shape, count = (
-            known_shape(pool),
-            READER_EPISODES if isinstance(self.model, Reader) else EPISODES,
-        )
+        shape = known_shape(pool)
+        count = READER_EPISODES if isinstance(self.model, Reader) else EPISODES
         episodes = pool.draw(shape, count, self.settings.seed)
         return judge_episodes(self.model, pairs, {shape: episodes}, 0)[shape], episodes.labels

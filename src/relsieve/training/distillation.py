@@ -44,10 +44,8 @@ class Teacher:
         if isinstance(self.model, BertForNovelRelation) and isinstance(
             self.student, BertForNovelRelation
         ):
-            own, wanted = (
-                self.student.class_logits(embeddings),
-                self.model.class_logits(taught).detach(),
-            )
+            own = self.student.class_logits(embeddings)
+            wanted = self.model.class_logits(taught).detach()
             shared = min(own.shape[1], wanted.shape[1])  # only one of them may have decoys
             own, wanted = own[:, :shared], wanted[:, :shared]
             soft = [(logits / SOFTENING).log_softmax(dim=1) for logits in (own, wanted)]

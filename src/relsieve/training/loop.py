@@ -47,11 +47,9 @@ class Loop:
         }
         if checkpoint:
             self.progress, self.best = checkpoint.restore(self.weights, self.optimizer)
-        progress, scaler, main = (
-            self.progress,
-            self.accelerator.scaler,
-            self.accelerator.is_main_process,
-        )
+        progress = self.progress
+        scaler = self.accelerator.scaler
+        main = self.accelerator.is_main_process
         if progress.step:
             logger.info("Resuming at step %d of %d.", progress.step, self.total)
         if scaler and progress.scaler:
