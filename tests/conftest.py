@@ -11,6 +11,7 @@ from hypothesis import settings
 from relsieve import BertForDProto, BertForNovelRelation
 from tests.helpers import (
     KNOWN,
+    UNMASKED,
     VERBS,
     make_crowded,
     make_rows,
@@ -25,7 +26,6 @@ from tests.stand_ins import write_semeval, write_tacred
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 NO_WAITING = SimpleNamespace(**vars(time) | {"sleep": lambda _: None})  # between retries
-UNMASKED = "word_masking=0,entity_masking=0"  # one word tells a made-up row's relation
 torch.set_num_threads(1)  # tiny models gain nothing from more
 
 

@@ -31,6 +31,7 @@ NAMES = [
 ]
 FILLERS = ["today", "once", "again", "later", "there", "quietly", "and", "then"]
 KNOWN, UNSEEN = VERBS[:4], VERBS[12:]
+UNMASKED = "word_masking=0,entity_masking=0"  # one word tells a made-up row's relation
 
 
 def make_rows(verbs, each, seed=0):

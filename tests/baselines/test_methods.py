@@ -11,6 +11,7 @@ from relsieve.training import TrainingSettings, train
 from tests.conftest import UNMASKED
 from tests.helpers import (
     KNOWN,
+    UNMASKED,
     UNSEEN,
     VERBS,
     assert_same_predictions,
@@ -60,9 +61,8 @@ def test_a_few_shot_method_trains_reloads_and_beats_chance(
     start = {"pair": longer | {"model_name_or_path": str(fewshot_dir)}, "mcmn": longer}.get(
         method, {}
     )
-    model = train(
-        TrainingSettings(output_dir=tmp_path / "m", method=method, **fewshot_flags | start)
-    )
+    flags = fewshot_flags | start | {"config_overrides": UNMASKED}
+    model = train(TrainingSettings(output_dir=tmp_path / "m", method=method, **flags))
     rows, examples = make_rows(VERBS[:8], 12, seed=5), make_rows(VERBS[:5], 3, seed=6)
     answers = model.predict(rows, support=examples)
     again = load_model(str(tmp_path / "m")).predict(rows[:20], support=examples[::-1])

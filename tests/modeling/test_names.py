@@ -4,8 +4,7 @@ import torch
 from relsieve import NOVEL, BertForDProto
 from relsieve.modeling.names import agreement, name_pairs
 from relsieve.modeling.rows import parse_rows
-from tests.conftest import UNMASKED
-from tests.helpers import UNSEEN, VERBS, assert_same_predictions, make_rows, run
+from tests.helpers import UNMASKED, UNSEEN, VERBS, assert_same_predictions, make_rows, run
 
 SHOWN = VERBS[:4]
 EXAMPLES, ROWS = make_rows(SHOWN, 1, seed=1), make_rows(VERBS[:8], 20, seed=2)
