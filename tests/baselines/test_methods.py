@@ -8,7 +8,6 @@ from relsieve.baselines.catalogue import MODELS
 from relsieve.runtime import load_model
 from relsieve.settings import METHODS
 from relsieve.training import TrainingSettings, train
-from tests.conftest import UNMASKED
 from tests.helpers import (
     KNOWN,
     UNMASKED,
