@@ -67,7 +67,7 @@ def test_training_can_start_from_a_relsieve_model(little_flags, fewshot_dir, tmp
         model.encoder.backbone.state_dict(), base.encoder.backbone.state_dict()
     )
     torch.testing.assert_close(
-        model.encoder.markers.weight[:2], base.encoder.markers.weight[:2], atol=0.01, rtol=0
+        model.encoder.markers.weight, base.encoder.markers.weight, atol=0.01, rtol=0
     )
     assert [p["closest"] for p in model.predict(COMMON[140:160])] == [
         r["relation"] for r in COMMON[140:160]
