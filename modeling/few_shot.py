@@ -149,23 +149,25 @@ class EpisodeRule:
         self.prototype_error = model.within_variance / self.scorer.counted
 
         grid = config.calibrated_ways, config.calibrated_shots
-        read = torch.stack([self._read(ScoreTable(table, *grid), level) for table in tables])
+        corrected = config.leave_one_out is not None and not config.use_plof and shots.max() > 1
+        left_out = self.scorer.left_out_log_scores() if corrected else None
+        read = torch.stack([self._read(ScoreTable(t, *grid), level, left_out) for t in tables])
         low, self.middle, high, self.limit = read[named, torch.arange(len(named))].unbind(dim=2)
         self.spread = (high - low).clamp(min=1e-2)
         if not rate:
             fixed = math.inf if rate == 0 else log_score(torch.tensor(config.threshold)).item()
             self.limit = torch.full_like(self.limit, fixed)
 
-    def _read(self, table: ScoreTable, level: float) -> Tensor:
+    def _read(self, table: ScoreTable, level: float, left_out: Tensor | None) -> Tensor:
         """Known queries' three quartiles, and the limit at `level`. -> (E, N, 4)"""
         scorer, config, shots = self.scorer, self.scorer.config, self.scorer.shots
         usual = table.at(len(shots), shots, torch.tensor([0.25, 0.5, 0.75, level]))
         values = usual.repeat(len(scorer.support), 1, 1)
-        fellows = shots[scorer.labels][shots[scorer.labels] > 1]
-        if config.leave_one_out is not None and not config.use_plof and len(fellows):
-            seen = table.shift(scorer.left_out_log_scores(), fellows, len(shots), level)[:, None]
+        if left_out is not None:
+            fellows = shots[scorer.labels][shots[scorer.labels] > 1]
+            seen = table.shift(left_out, fellows, len(shots), level)[:, None]
             # A small difference is mostly chance, and a large one mostly another domain.
-            chance = config.leave_one_out / len(fellows) + 1e-12
+            chance = (config.leave_one_out or 0) / len(fellows) + 1e-12
             # The quartiles stay, so that `novelty` does not depend on the rate.
             values[:, :, 3] += seen * seen.square() / (seen.square() + chance)
         return values
