@@ -3,10 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 # The versions that the tests last passed with. setup.py has the lower bounds.
-PINS := torch==2.13.0 transformers==5.27.1 datasets==5.2.0 accelerate==1.16.0 evaluate==0.4.6 \
-	huggingface_hub==2.9.0 tokenizers==0.23.3 safetensors==0.8.0 scikit-learn==1.9.1 \
-	matplotlib==3.11.2 networkx==3.6.1 sentencex==1.0.32
-DEV_PINS := ruff==0.17.8 mypy==2.5.0 pytest==9.2.0 gradio==6.34.0 playwright==1.66.1 \
+PINS := torch==2.16.0 transformers==5.27.1 datasets==5.3.0 accelerate==1.16.0 evaluate==0.4.6 \
+	huggingface_hub==2.10.0 tokenizers==0.23.3 safetensors==0.8.0 scikit-learn==1.10.0 \
+	matplotlib==3.11.2 networkx==3.7 sentencex==1.0.32
+DEV_PINS := ruff==0.17.9 mypy==2.5.0 pytest==9.2.0 gradio==6.34.0 playwright==1.66.1 \
 	onnx==1.24.0 onnxruntime==1.32.0 onnxscript==0.7.2
 PIP := $(BIN)/pip install --quiet --no-compile
 

@@ -8,12 +8,12 @@ WEB = ["gradio>=6.34"]
 
 setup(
     name="relsieve",
-    version="0.3.0",
+    version="0.4.0",
     description="Name the relation between two entities, and say when it is a new one",
     long_description=Path("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.14",
     packages=[*find_packages("src"), *TOP_LEVEL],
     package_dir={"relsieve": "src/relsieve", **TOP_LEVEL},
     package_data={

@@ -36,7 +36,7 @@ class Shape:
         return f"{self.ways}way-{self.shots}shot-{self.sampling}-nota{self.nota_percent}"
 
     @classmethod
-    def parse(cls, name: str) -> "Shape":
+    def parse(cls, name: str) -> Shape:
         if not (found := re.fullmatch(r"(\d+)way-(\d+)shot-(fixed|random)-nota(\d+)", name)):
             raise InputError(f"episodes are named like 5way-5shot-random-nota30, not {name!r}")
         return cls(int(found[1]), int(found[2]), found[3], int(found[4]))

@@ -30,7 +30,7 @@ _BATCH, _PEEK = 1024, 1 << 16
 _TEXT: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "surrogateescape", "newline": ""}
 
 
-def read_records(source: "Path | Dataset", columns: Columns) -> Records:
+def read_records(source: Path | Dataset, columns: Columns) -> Records:
     if not isinstance(source, Path):
         batches = source.with_format("arrow").iter(_BATCH)
         yield from _renamed(_arrow_records(batches, source.features.arrow_schema), columns)

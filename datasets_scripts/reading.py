@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from relsieve.modeling.rows import (
     MAX_EXAMPLES,
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from datasets import Dataset
 
 logger = logging.getLogger(__name__)
-Source: TypeAlias = "str | os.PathLike[str] | Dataset"
+type Source = str | os.PathLike[str] | Dataset
 ColumnNames = str | Mapping[str, str] | None
 _SAMPLE = 200  # the first records, which show how a file counts its offsets
 _MIN_EVIDENCE = 6  # entities
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
     problem: str | None = None
 
 
-def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = False) -> "Dataset":
+def read_rows(source: Source, columns: ColumnNames = None, *, labelled: bool = False) -> Dataset:
     """Read a file in any supported format as rows whose entities have offsets.
 
     Args:
@@ -72,7 +72,7 @@ def read_pairs(source: Source, columns: ColumnNames = None, **options: Any) -> l
     return [pair for _, pair in read_checked(source, columns, labelled=True, **options)]
 
 
-def read_support(source: "Source | None", columns: ColumnNames) -> list[Pair] | None:
+def read_support(source: Source | None, columns: ColumnNames) -> list[Pair] | None:
     """The examples that a command was given, if any."""
     return None if source is None else [pair for _, pair in read_examples(source, columns)]
 

@@ -97,7 +97,7 @@ class RelationModel(Predictor, PreTrainedModel):
             model.tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         return model
 
-    def inherit_head(self, trained: "RelationModel") -> None:
+    def inherit_head(self, trained: RelationModel) -> None:
         """Take all of a trained model's weights, to score rows in another way."""
         theirs, own = dict(trained.named_parameters()), dict(self.named_parameters())
         fits = all(name in theirs and theirs[name].shape == own[name].shape for name in own)

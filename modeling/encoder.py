@@ -77,7 +77,7 @@ class PairEncoder(nn.Module):
         spread, centre = torch.std_mean(self.backbone.get_input_embeddings().weight, dim=0)
         self.markers.weight.normal_().mul_(spread).add_(centre)
 
-    def inherit(self, trained: "PairEncoder") -> None:
+    def inherit(self, trained: PairEncoder) -> None:
         """Take a trained model's weights and markers. Its pooling may differ."""
         if self.inner.num_hidden_layers > trained.inner.num_hidden_layers:
             raise InputError(f"it has only {trained.inner.num_hidden_layers} layers")

@@ -129,7 +129,7 @@ def _shorten(pieces: list[list[int]], room: int, *, apart: bool) -> list[list[in
     before, after = _share([before, after], room - first - middle - second)
     return [
         pieces[0][len(pieces[0]) - before :],
-        *map(_ends, pieces[1:4], (first, middle, second)),
+        *map(_ends, pieces[1:4], (first, middle, second), strict=True),
         pieces[4][:after],
     ]
 

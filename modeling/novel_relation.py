@@ -39,7 +39,7 @@ class Evidence(NamedTuple):
     signals: Tensor  # (rows, signals) that rise with novelty, the M3S margin first
 
     @classmethod
-    def join(cls, parts: Iterable["Evidence"]) -> "Evidence":
+    def join(cls, parts: Iterable[Evidence]) -> Evidence:
         return cls(*map(torch.cat, zip(*parts, strict=True)))
 
 

@@ -36,7 +36,7 @@ class Lanes:
     spare: Tensor  # (lanes, width) true for the slots that only fill a lane up
 
     @classmethod
-    def of(cls, tokens: Indices, lane: Indices, device: torch.device) -> "Lanes":
+    def of(cls, tokens: Indices, lane: Indices, device: torch.device) -> Lanes:
         """Arrange `tokens`, where `lane` gives the lane of every token of the batch."""
         order = np.argsort(lane[tokens], kind="stable")
         counts = np.bincount(lane[tokens])

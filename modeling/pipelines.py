@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
-from itertools import islice
+from itertools import batched
 from typing import Any
 
 from transformers import Pipeline
@@ -49,7 +49,7 @@ class RelationPipeline(Pipeline):
         return self.postprocess(predictions, single=isinstance(inputs, Mapping))
 
     def _stream(self, rows: Iterator[Row], judge: Judge) -> Iterator[Prediction]:
-        while chunk := list(islice(rows, CHUNK)):
+        for chunk in batched(rows, CHUNK, strict=False):
             yield from self._forward(chunk, judge)
 
     def preprocess(self, inputs: Any) -> Any:  # type: ignore[override]

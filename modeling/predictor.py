@@ -30,7 +30,7 @@ class Verdicts(NamedTuple):
     novelty: Tensor
     novel: Tensor
 
-    def first(self) -> "Verdicts":
+    def first(self) -> Verdicts:
         """Those of the first of several episodes."""
         return Verdicts(*(part[0] for part in self))
 

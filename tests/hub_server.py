@@ -47,6 +47,7 @@ class Hub(ThreadingHTTPServer):
             "HF_HOME": home,
             "HF_TOKEN": WRITE_TOKEN,
             "HF_HUB_DISABLE_XET": 1,
+            "HF_HUB_ETAG_TIMEOUT": 60,
             "HF_HUB_DISABLE_TELEMETRY": 1,
             "HF_UPDATE_DOWNLOAD_COUNTS": 0,
             "NO_PROXY": "127.0.0.1",

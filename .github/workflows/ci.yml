@@ -18,5 +18,5 @@ jobs:
           fetch-depth: 0 # a test trains with an earlier release
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: bash .ci/run

@@ -58,7 +58,7 @@ class PartialOutput:
         if self.partial.exists() and self.record.exists():
             try:
                 self.written = Written(**json.loads(self.record.read_bytes()))
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise self.refusal("progress record") from None
             if self.written.settings != settings:
                 raise self.refusal("model, examples or settings")

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 import torch
@@ -22,8 +21,6 @@ from .modeling.base import RelationModel
 from .modeling.predictor import Predictor
 from .modeling.rows import InputError, Pair
 from .modeling.saving import finish_save
-
-Result = TypeVar("Result")
 
 
 def start_processes(num_threads: int | None) -> PartialState:
@@ -48,7 +45,9 @@ def start_alone(num_threads: int | None) -> None:
         raise InputError("this command takes one process; run it without `accelerate launch`")
 
 
-def together(work: Callable[[list[Pair]], Iterable[Result]], pairs: Sequence[Pair]) -> list[Result]:
+def together[Result](
+    work: Callable[[list[Pair]], Iterable[Result]], pairs: Sequence[Pair]
+) -> list[Result]:
     """Share rows out among the processes. Each of them gets all the results, in order."""
     state = PartialState()
     shares = gather_object([work(list(pairs[state.process_index :: state.num_processes]))])

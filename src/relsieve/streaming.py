@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from tqdm.auto import tqdm
 
@@ -30,7 +30,6 @@ class Item(Protocol):
     def row(self) -> dict[str, Any]: ...
 
 
-Own = TypeVar("Own", bound=Item)
 Answers = tuple[Iterable[dict[str, Any]], list[str]]  # the rows to write, and the problems
 
 
@@ -63,7 +62,7 @@ def identity(settings: PredictionSettings, model: Predictor, support: list[Any] 
     )
 
 
-def stream(
+def stream[Own: Item](
     settings: PredictionSettings,
     identity: str,
     items: Iterator[Own],
@@ -118,7 +117,7 @@ def raise_unanswered(settings: ModelSettings, written: Written, unit: str) -> No
     raise_problems(answered, written.first_problems, written.bad_rows)
 
 
-def chunks(items: Iterator[Own]) -> Iterator[list[Own]]:
+def chunks[Own: Item](items: Iterator[Own]) -> Iterator[list[Own]]:
     for first in items:
         chunk, characters = [], 0
         for item in chain([first], islice(items, CHUNK_ROWS - 1)):

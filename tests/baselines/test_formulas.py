@@ -174,4 +174,4 @@ def test_mcmn_picks_the_nearest_choice_and_adapts_a_copy(make):
     model.config.adaptation_steps = 5
     after = model.reader(KNOWN[:2], torch.tensor([1]), marked)(marked)[0]
     assert after.softmax(0)[1] > before.softmax(0)[1]
-    assert all(map(torch.equal, weights, model.parameters()))
+    assert all(map(torch.equal, weights, model.parameters(), strict=True))

@@ -30,7 +30,9 @@ def test_metrics_equal_scikit_learn(seed):
             "false_alarms": 1 - sk.recall_score(~novel, said != "<novel>"),
         }
     )
-    expected = sk.precision_recall_fscore_support(truth, said, labels=list(table), zero_division=0)
+    expected = sk.precision_recall_fscore_support(
+        truth, said, labels=list(table), average=None, zero_division=0
+    )
     np.testing.assert_allclose(
         [list(row.values()) for row in table.values()], np.transpose(expected)
     )

@@ -80,7 +80,7 @@ def test_an_int8_folder_works_wherever_a_model_does(int8_dir, listed_dir, tmp_pa
     labels = [row["label"] for row in read_jsonl(tmp_path / "out.jsonl")]
     before = [p["label"] for p in load_model(str(listed_dir)).predict(rows)]
     assert abs(labels.count(NOVEL) - before.count(NOVEL)) < 0.03 * len(rows)
-    assert sum(map(str.__eq__, labels, before)) > 0.9 * len(rows)
+    assert sum(map(str.__eq__, labels, before, strict=True)) > 0.9 * len(rows)
     assert run("discover", int8_dir, source, output_dir=tmp_path / "found") == 0
     assert run("evaluate", model_name_or_path=int8_dir, test_file=source) == 0
     load_model(str(int8_dir)).save_pretrained(tmp_path / "again")
@@ -97,7 +97,7 @@ def test_a_few_shot_model_is_recalibrated_on_the_users_rows(tmp_path, fewshot_di
     first, second = (
         [p["label"] for p in m.predict(ROWS, support=examples)] for m in (exported, fewshot_model)
     )
-    assert sum(map(str.__eq__, first, second)) > 0.95 * len(ROWS)
+    assert sum(map(str.__eq__, first, second, strict=True)) > 0.95 * len(ROWS)
 
 
 def test_what_cannot_be_exported_trained_or_loaded_is_refused(

@@ -51,7 +51,7 @@ class LofClassifier(Classifier):
 
         return novelty
 
-    def _detector(self) -> "LocalOutlierFactor":
+    def _detector(self) -> LocalOutlierFactor:
         from sklearn.neighbors import LocalOutlierFactor
 
         points = np.unique(self._points(self.references), axis=0)  # copies are infinitely dense

@@ -63,9 +63,10 @@ def judge_episodes(
         raise InputError("--joint_plof goes with the method dproto")
     if not isinstance(model, BertForDProto | PrototypeBaseline):
         return {shape: _read(model, pairs, own, shape, rate) for shape, own in configs.items()}
-    used = np.unique(np.concatenate([ids.ravel() for e in configs.values() for ids in e[:2]]))
+    drawn = np.concatenate([ids.ravel() for e in configs.values() for ids in e[:2]])
+    used = np.unique(drawn).tolist()
     embeddings = torch.zeros(len(pairs), model.encoder.size, device=model.device)
-    embeddings[used] = model.project(embed_together(model, [pairs[row] for row in used.tolist()]))
+    embeddings[used] = model.project(embed_together(model, [pairs[row] for row in used]))
     names = names_of_rows(model, pairs) if isinstance(model, BertForDProto) else None
 
     def decide(batch: Batch) -> Verdicts:

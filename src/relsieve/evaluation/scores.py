@@ -20,7 +20,7 @@ def score_sample(
     for group, own in (("known", np.sort(scores[~marked])), ("novel", np.sort(scores[marked]))):
         places = np.linspace(0, len(own) - 1, min(len(own), KEPT_SCORES)).round().astype(int)
         sample[group] = own[places].astype(float).round(5).tolist()
-    drawn = [pairs[n] for n in np.random.default_rng(0).permutation(len(pairs))]
+    drawn = [pairs[n] for n in np.random.default_rng(0).permutation(len(pairs)).tolist()]
     strange = [p._replace(relation=NOVEL) for p in drawn if p.relation not in known][
         : MAPPED_ROWS // 5
     ]

@@ -70,7 +70,7 @@ def _content(record: dict[str, Any], split: bool) -> tuple[str, list[Entity] | N
     if not split:
         try:
             text, found = spert_sentence(record | {"entities": listed or []})
-        except (LookupError, TypeError, AttributeError):
+        except LookupError, TypeError, AttributeError:
             raise InputError("tokens are words, and their entities need start and end") from None
         listed = listed and found
     if not isinstance(text, str):

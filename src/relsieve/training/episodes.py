@@ -9,12 +9,13 @@ from torch import Tensor
 
 from relsieve.datasets_scripts.episodes import Ids, Pool, Shape
 from relsieve.datasets_scripts.seeding import shuffled
+from relsieve.modeling.base import RelationModel
 from relsieve.modeling.configuration import EpisodeConfig
 from relsieve.modeling.dproto import NOTA
 from relsieve.modeling.rows import InputError, Pair, relations_of
 
 from .data import capped, read_labelled
-from .task import Model, Recipe, Task
+from .task import Recipe, Task
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ class EpisodeTask(Task):
         ),
     }
 
-    def start_on(self, kind: type[Model]) -> Model:
+    def start_on[Model: RelationModel](self, kind: type[Model]) -> Model:
         """Read the rows, make a model, and get ready to draw its episodes."""
         seed = self.settings.seed
         self.data = self.train, held_out = _split(*read_labelled(self.settings)[:2], seed)
@@ -94,7 +95,7 @@ class EpisodeTask(Task):
         rows = np.empty_like(slots)
         for slot, count in zip(*np.unique(slots, return_counts=True), strict=True):
             members = self.members[relations[slot]]
-            drawn = rng.choice(members, min(count, len(members)), replace=False)
+            drawn = rng.choice(members, min(int(count), len(members)), replace=False)
             rows[slots == slot] = np.resize(drawn, count)
         return rows, np.where(slots < ways, slots, NOTA)
 

@@ -50,7 +50,9 @@ class FewShotTask(EpisodeTask):
             background = embed_together(model, self.background)
             model.whitening = fit_whitening(background, config.whitening)
         embeddings = model.project(embed_together(model, self.held_out))
-        variances = [embeddings[rows].var(dim=0).sum() for rows in pool.members if len(rows) > 1]
+        variances = [
+            embeddings[rows.tolist()].var(dim=0).sum() for rows in pool.members if len(rows) > 1
+        ]
         model.within_variance = torch.stack(variances).mean()
 
         # Every shape in the grid must be drawn from the same relations, or they would not compare.
@@ -76,7 +78,7 @@ class FewShotTask(EpisodeTask):
         if least is None or (names := names_of_rows(model, self.held_out)) is None:
             return None
         own, centres = (
-            torch.stack([part[rows].mean(dim=0) for rows in pool.members])
+            torch.stack([part[rows.tolist()].mean(dim=0) for rows in pool.members])
             for part in (names, embeddings)
         )
         if agreement(own[None], centres[None]) >= least:

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 
 from relsieve.datasets_scripts.splitting import hold_out
+from relsieve.modeling.base import RelationModel
 from relsieve.modeling.conformal import rows_needed
 from relsieve.modeling.packing import Indices
 from relsieve.modeling.rows import NOVEL, InputError, Pair, relations_of
 from relsieve.runtime import embed_together
 
-from .task import Model, Recipe, Task
+from .task import Recipe, Task
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class RowTask(Task):
     }
     data: Split
 
-    def start_on(
+    def start_on[Model: RelationModel](
         self, kind: type[Model], train: list[Pair], selection: list[Pair], **config: object
     ) -> Model:
         """Make a model of the relations in `train`, and get ready to draw its batches."""

@@ -5,7 +5,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from torch import Tensor, nn
 
@@ -18,7 +18,6 @@ from relsieve.settings import TrainingSettings
 from .distillation import Teacher
 from .masking import mask_words
 
-Model = TypeVar("Model", bound=RelationModel)
 _REFERENCE_WIDTH = 384
 _REMEMBERED = 200_000  # marked rows
 
@@ -81,10 +80,10 @@ class Task(ABC):
         """The model's accuracy on validation data, or None where there is too little of it."""
 
     @abstractmethod
-    def calibrate(self, fit: Callable[["Task"], object]) -> None:
+    def calibrate(self, fit: Callable[[Task], object]) -> None:
         """Set the trained model's thresholds. `fit` trains another task, should that help."""
 
-    def start(self, kind: type[Model], **config: Any) -> Model:
+    def start[Model: RelationModel](self, kind: type[Model], **config: Any) -> Model:
         """Make the model to train, and settle the recipe for it."""
         settings = self.settings
         config |= _parse_overrides(settings.config_overrides, kind)
